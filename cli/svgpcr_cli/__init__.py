@@ -1,0 +1,1 @@
+"""The `svgpcr` command and the Slicer CLI tasks."""

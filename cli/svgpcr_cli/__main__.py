@@ -1,0 +1,3 @@
+from svgpcr_cli.main import main
+
+main(prog_name="svgpcr")

@@ -1,0 +1,1 @@
+"""Digital Slide Archive through girder-client."""

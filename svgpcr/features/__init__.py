@@ -1,0 +1,1 @@
+"""Backbones, shared and per-window feature extraction, and the feature cache."""

@@ -1,0 +1,105 @@
+"""Boxes and grids: the one place that converts between base pixels and cells."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Bounds = tuple[float, float, float, float]
+"""Left, top, right and bottom in base pixels, as shapely gives them."""
+
+
+@dataclass(frozen=True, order=True)
+class Box:
+    """Whole pixels or cells from (left, top) up to, and without, (right, bottom)."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+    @property
+    def width(self) -> int:
+        return self.right - self.left
+
+    @property
+    def height(self) -> int:
+        return self.bottom - self.top
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.height, self.width
+
+    @property
+    def is_empty(self) -> bool:
+        return self.width <= 0 or self.height <= 0
+
+    def __and__(self, other: "Box") -> "Box":
+        left, top = max(self.left, other.left), max(self.top, other.top)
+        right, bottom = min(self.right, other.right), min(self.bottom, other.bottom)
+        return Box(left, top, max(left, right), max(top, bottom))
+
+    def grown(self, margin: int) -> "Box":
+        return Box(self.left - margin, self.top - margin, self.right + margin, self.bottom + margin)
+
+    def scaled(self, factor: int) -> "Box":
+        return Box(self.left * factor, self.top * factor, self.right * factor, self.bottom * factor)
+
+    def within(self, outer: "Box") -> tuple[slice, slice]:
+        """The rows and columns of this box in an array that covers `outer`."""
+        return (
+            slice(self.top - outer.top, self.bottom - outer.top),
+            slice(self.left - outer.left, self.right - outer.left),
+        )
+
+    def tiles(self, side: int) -> Iterator["Box"]:
+        """This box cut along the multiples of `side`, row by row."""
+        for top in range(self.top // side * side, self.bottom, side):
+            for left in range(self.left // side * side, self.right, side):
+                yield Box(left, top, left + side, top + side) & self
+
+    def split(self, largest: int) -> Iterator["Box"]:
+        """This box cut into the fewest near-equal parts with no side above `largest`."""
+        across, down = math.ceil(self.width / largest), math.ceil(self.height / largest)
+        for row in range(down):
+            for column in range(across):
+                yield Box(
+                    self.left + self.width * column // across,
+                    self.top + self.height * row // down,
+                    self.left + self.width * (column + 1) // across,
+                    self.top + self.height * (row + 1) // down,
+                )
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Square cells over a slide. Cell (row 0, column 0) starts at (`left_px`, `top_px`)."""
+
+    cell_px: float
+    """The side of a cell in base pixels; it need not be whole."""
+    left_px: float = 0.0
+    top_px: float = 0.0
+
+    def covering(self, bounds: Bounds) -> Box:
+        """The cells that touch `bounds`."""
+        corners = self.to_cells(np.reshape(bounds, (2, 2))).round(6)
+        (left, top), (right, bottom) = np.floor(corners[0]), np.ceil(corners[1])
+        return Box(int(left), int(top), int(right), int(bottom))
+
+    def bounds(self, cells: Box) -> Bounds:
+        corners = np.array([[cells.left, cells.top], [cells.right, cells.bottom]], dtype=float)
+        left, top, right, bottom = self.to_base(corners).ravel().tolist()
+        return left, top, right, bottom
+
+    def to_base(self, cell_xy: NDArray[np.float64]) -> NDArray[np.float64]:
+        """(point, xy) in cells to base pixels. A cell's centre is its column and row plus 0.5."""
+        return cell_xy * self.cell_px + np.array([self.left_px, self.top_px])
+
+    def to_cells(self, base_xy: NDArray[np.float64]) -> NDArray[np.float64]:
+        return (base_xy - np.array([self.left_px, self.top_px])) / self.cell_px
+
+    def starting_at(self, cells: Box) -> "Grid":
+        """The same cells, numbered from the corner of `cells`."""
+        return Grid(self.cell_px, *self.bounds(cells)[:2])

@@ -1,0 +1,1 @@
+"""Pixels at a physical scale, the tissue mask and stain normalisation."""
