@@ -1,0 +1,1 @@
+"""Accuracy, speed and memory, measured. `make bench` runs them all."""
