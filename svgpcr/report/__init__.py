@@ -1,0 +1,1 @@
+"""What training learnt about the crowd: the record in a model file, and the report made of it."""
