@@ -1,0 +1,104 @@
+"""A slide on a Girder server, read region by region."""
+
+import io
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from svgpcr.errors import SlideError
+from svgpcr.grid import Box
+from svgpcr.slides.slide import Header, Slide
+from svgpcr_client.places import locate
+from svgpcr_client.server import Record, RefusedError, Server
+
+
+def is_slide(item: Record) -> bool:
+    return "fileId" in (item.get("largeImage") or {})
+
+
+def locate_slide(server: Server, address: str) -> Record:
+    """The item of a slide, given by its own address or by its file's, as HistomicsUI does."""
+    found = locate(server, address, "file", "item")
+    item: Record = server.get(f"item/{found['itemId']}") if "itemId" in found else found
+    if not is_slide(item):
+        raise SlideError(
+            f"{item['name']} is not a slide that the server can show. "
+            "Open it in Girder and make it a large image."
+        )
+    return item
+
+
+class GirderSlide:
+    """Pixels come from the server, or faster from `local_file` if that is the same slide."""
+
+    def __init__(self, server: Server, item: Record, local_file: Path | None = None) -> None:
+        self.item = item
+        self._server = server
+        self._local_file = local_file
+
+    @cached_property
+    def header(self) -> Header:
+        return self._local.header if self._local else self._served_header
+
+    @cached_property
+    def fingerprint(self) -> str:
+        # Replacing a file's content keeps its id, and renews `created`.
+        return " ".join(str(self._file[key]) for key in ("_id", "size", "created"))
+
+    def read(self, box: Box, downsample: int, frame: int) -> NDArray[Any]:
+        if self._local:
+            return self._local.read(box, downsample, frame)
+        try:
+            content = self._server.download(
+                f"item/{self.item['_id']}/tiles/region",
+                **vars(box.scaled(downsample)),
+                width=box.width,
+                height=box.height,
+                frame=frame,
+                # The default is JPEG, which would change the pixels; PNG takes long to encode.
+                encoding="TIFF",
+                tiffCompression="raw",
+            )
+            pixels = np.atleast_3d(np.array(Image.open(io.BytesIO(content))))
+        except (RefusedError, OSError) as error:
+            raise self._unreadable(error) from error
+        if pixels.shape[:2] != box.shape:  # large-image crops a region without saying so.
+            raise self._unreadable(f"{pixels.shape[:2]} pixels came in place of {box.shape}")
+        return pixels
+
+    @cached_property
+    def _file(self) -> Record:
+        return dict(self._server.get(f"file/{self.item['largeImage']['fileId']}"))
+
+    @cached_property
+    def _served_header(self) -> Header:
+        try:
+            metadata = self._server.get(f"item/{self.item['_id']}/tiles")
+        except RefusedError as error:
+            raise self._unreadable(error) from error
+        return Header.from_large_image(self.item["name"], metadata)
+
+    @cached_property
+    def _local(self) -> Slide | None:
+        """A file can arrive cut short, or without its companions and so as a mere thumbnail."""
+        path = self._local_file
+        if path is None or not path.is_file() or path.stat().st_size != self._file["size"]:
+            return None
+        from svgpcr.slides.local import LocalSlide
+
+        try:
+            local = LocalSlide(path)
+        except SlideError:
+            return None
+        ours, served = local.header, self._served_header
+        same = (ours.bounds, ours.mpp, ours.frames) == (served.bounds, served.mpp, served.frames)
+        return local if same else None
+
+    def _unreadable(self, reason: object) -> SlideError:
+        return SlideError(
+            f"{self.item['name']} cannot be read ({reason}). Check that it opens in the viewer."
+        )
