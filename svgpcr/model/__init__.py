@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: votes, reliability, the Gaussian process and its rivals."""

@@ -1,0 +1,35 @@
+"""Expectation-maximisation over true labels, around logistic regression (Raykar) or a network."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import softmax
+
+from svgpcr.model.interface import Fit, Run, TrainingSet, to_array
+from svgpcr.model.network import Trainer, cross_entropy_with
+from svgpcr.model.reliability import mean_reliability
+from svgpcr.model.votes import Floats, Votes
+
+
+def fit_raykar(data: TrainingSet, run: Run) -> Fit:
+    return _fit(data, (), run)
+
+
+def fit_aggnet(data: TrainingSet, run: Run) -> Fit:
+    return _fit(data, (128,), run)
+
+
+def infer_truth(votes: Votes, predicted: Floats, reliability: Floats) -> Floats:
+    """The E step: p(true class | features, votes), as (item, class)."""
+    evidence = votes.evidence(np.log(reliability + 1e-30))
+    return np.asarray(softmax(np.log(predicted + 1e-12) + evidence, axis=1))
+
+
+def _fit(data: TrainingSet, hidden: Sequence[int], run: Run) -> Fit:
+    truth = data.votes.shares()
+    trainer = Trainer(data, hidden, run)
+    for _ in trainer.rounds():
+        trainer.train_round(cross_entropy_with(run.tensor(truth)))
+        reliability = mean_reliability(data, truth)
+        truth = infer_truth(data.votes, to_array(trainer.probabilities()), reliability)
+    return Fit(trainer.classifier(), mean_reliability(data, truth), truth, tuple(trainer.curve))
