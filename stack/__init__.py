@@ -1,0 +1,1 @@
+"""A local Digital Slide Archive, for the tests and for `make dsa`. It listens on loopback only."""

@@ -1,0 +1,61 @@
+"""Starts a server as a child process, waits until it answers, and stops it by its id."""
+
+import os
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from stack.installs import StackError
+
+LOOPBACK = "127.0.0.1"
+
+
+def free_port() -> int:
+    with socket.create_server((LOOPBACK, 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+def listens(address: int | Path) -> bool:
+    """Whether something accepts connections on a loopback port, or on a socket file."""
+    is_port = isinstance(address, int)
+    with socket.socket(socket.AF_INET if is_port else socket.AF_UNIX) as probe:
+        return probe.connect_ex((LOOPBACK, address) if is_port else str(address)) == 0
+
+
+@contextmanager
+def running(
+    command: Sequence[object],
+    log: Path,
+    ready: Callable[[], bool],
+    env: Mapping[str, str] | None = None,
+    patience_s: float = 180,
+) -> Iterator[None]:
+    """Runs `command`, with its output in `log`, for as long as the block lasts."""
+    with log.open("w") as output:
+        process = subprocess.Popen(
+            list(map(str, command)),
+            cwd=log.parent,
+            env={**os.environ, **(env or {})},
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            process_group=0,
+        )
+    try:
+        deadline = time.monotonic() + patience_s
+        while not ready():
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise StackError(f"{log.stem} did not start:\n{log.read_text()[-3000:]}")
+            time.sleep(0.1)
+        yield
+    finally:
+        process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(20)
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
