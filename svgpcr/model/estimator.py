@@ -1,0 +1,140 @@
+"""SVGPCR on any features, with scikit-learn's verbs and crowd-kit's table of votes."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import ArrayLike, NDArray
+
+from svgpcr.errors import OptionError, StudyError
+from svgpcr.model.interface import Run, TrainingSet, to_array
+from svgpcr.model.scaling import Scaling
+from svgpcr.model.training import DEFAULT, PAPER, fit_svgpcr
+from svgpcr.model.votes import Floats, Indices, Votes
+
+COLUMNS = ["task", "worker", "label"]
+
+
+@dataclass(eq=False)
+class SVGPCR:
+    """Learns a classifier, and each annotator's confusion matrix, from a crowd's votes.
+
+    After `fit` it has `classes_` and `annotators_` (both sorted), `reliability_` (annotator,
+    said, true), `true_label_proba_` (row, class) and `curve_`, the bound after each step.
+    """
+
+    seed: int = 0
+    experts: Sequence[Hashable] = ()
+    """Workers whose votes are taken as right."""
+    paper: bool = False
+    """Keeps to the published bound, its flat prior and 100 inducing points."""
+    device: str = "cpu"
+
+    def fit(self, features: ArrayLike, votes: pd.DataFrame) -> Self:
+        """`votes` has the columns task (a row's position in `features`), worker and label."""
+        matrix = _matrix(features)
+        table = _table(votes)
+        annotator, annotators = pd.factorize(table["worker"].to_numpy(), sort=True)
+        label, classes = pd.factorize(table["label"].to_numpy(), sort=True)
+        if len(classes) < 2:
+            raise StudyError(f"Every vote is for '{classes[0]}'; add votes for a second class.")
+        voted, item = np.unique(_rows(table["task"], len(matrix)), return_inverse=True)
+        ballot = Votes(item, annotator, label, len(voted), len(annotators), len(classes))
+        expert = np.zeros(len(annotators), bool)
+        expert[[_position(annotators, name) for name in self._experts()]] = True
+
+        run, scaling = self._run(), Scaling.fit(matrix[voted])
+        scaled = scaling(matrix)
+        data = replace(TrainingSet.of_independent_items(scaled[voted], ballot), expert=expert)
+        fitted = fit_svgpcr(data, run, PAPER if self.paper else DEFAULT)
+
+        self._scaling, self._classifier = scaling, fitted.classifier
+        self.classes_, self.annotators_ = classes, annotators
+        self.reliability_, self.curve_ = fitted.reliability, fitted.curve
+        unvoted = np.setdiff1d(np.arange(len(matrix)), voted)
+        self.true_label_proba_ = np.empty((len(matrix), len(classes)))
+        self.true_label_proba_[voted] = fitted.true_label_proba
+        self.true_label_proba_[unvoted] = self.predict_proba(matrix[unvoted])
+        return self
+
+    def predict_proba(self, features: ArrayLike, annotator: Hashable = None) -> Floats:
+        """(row, class): of the true class, or of what `annotator` would say."""
+        if not hasattr(self, "classes_"):
+            raise OptionError("This SVGPCR has not been fitted; call fit(features, votes) first.")
+        matrix, n_columns = _matrix(features), len(self._scaling.centre)
+        if matrix.shape[1] != n_columns:
+            raise StudyError(
+                f"features has {matrix.shape[1]} columns, but the model was fitted on {n_columns}."
+            )
+        proba = to_array(self._classifier.probabilities(self._run().tensor(self._scaling(matrix))))
+        proba /= proba.sum(axis=1, keepdims=True)
+        if annotator is None:
+            return proba
+        return np.asarray(proba @ self.reliability_[_position(self.annotators_, annotator)].T)
+
+    def predict(self, features: ArrayLike, annotator: Hashable = None) -> NDArray[Any]:
+        """The likeliest class of each row, by the name that it has in the votes."""
+        likeliest = self.predict_proba(features, annotator).argmax(axis=1)
+        return np.asarray(self.classes_[likeliest])
+
+    def _experts(self) -> Sequence[Hashable]:
+        return [self.experts] if isinstance(self.experts, str) else self.experts
+
+    def _run(self) -> Run:
+        if self.device.startswith("cuda") and not torch.cuda.is_available():
+            raise OptionError("device is 'cuda', but there is no GPU; use device='cpu'.")
+        return Run(self.seed, torch.device(self.device))
+
+
+def _matrix(features: ArrayLike) -> Floats:
+    try:
+        matrix = np.asarray(features)
+        matrix = matrix if matrix.dtype == np.float32 else matrix.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise StudyError(f"features must be a table of numbers: {error}.") from error
+    if matrix.ndim != 2 or not matrix.shape[1]:
+        raise StudyError(f"features must have the shape (rows, columns), not {matrix.shape}.")
+    if not np.isfinite(matrix).all():
+        row, column = np.argwhere(~np.isfinite(matrix))[0]
+        raise StudyError(
+            f"features has {matrix[row, column]} in row {row}, column {column}; fill in or drop "
+            "missing and infinite values."
+        )
+    return matrix
+
+
+def _table(votes: pd.DataFrame) -> pd.DataFrame:
+    """The distinct votes. A row with no label, as melting a wide table leaves, is no vote."""
+    missing = [name for name in COLUMNS if name not in getattr(votes, "columns", ())]
+    if missing:
+        raise StudyError(
+            f"votes must be a DataFrame with the columns task, worker and label; it lacks "
+            f"{' and '.join(missing)}."
+        )
+    table = votes[COLUMNS].dropna(subset="label").drop_duplicates()
+    if table.empty:
+        raise StudyError("votes has no labels; add votes for at least two classes.")
+    if table["worker"].isna().any():
+        raise StudyError("votes has a row with no worker; name the worker or drop the row.")
+    return table
+
+
+def _rows(tasks: "pd.Series[Any]", n_rows: int) -> Indices:
+    rows = pd.to_numeric(tasks, errors="coerce").to_numpy(float, na_value=np.nan)
+    valid = np.isin(rows, np.arange(n_rows))
+    if not valid.all():
+        raise StudyError(
+            f"votes has the task '{tasks[~valid].iloc[0]}', but a task must be the position of "
+            f"one of the {n_rows} rows of features, counted from 0."
+        )
+    return rows.astype(np.int64)
+
+
+def _position(annotators: NDArray[Any], name: Hashable) -> int:
+    names = annotators.tolist()
+    if name not in names:
+        raise OptionError(f"No worker is called {name!r}; the first ones are {names[:5]}.")
+    return int(names.index(name))
