@@ -32,6 +32,7 @@ setup(
         "gpytorch>=1.14",
         "huggingface-hub",
         "jinja2",
+        "joblib",
         "large-image>=1.33",
         "large-image-source-openslide",
         "large-image-source-pil",

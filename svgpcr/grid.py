@@ -47,6 +47,22 @@ class Box:
     def scaled(self, factor: int) -> "Box":
         return Box(self.left * factor, self.top * factor, self.right * factor, self.bottom * factor)
 
+    def reduced(self, factor: int) -> "Box":
+        """The cells `factor` times as large that touch this box."""
+        right, bottom = -(-self.right // factor), -(-self.bottom // factor)
+        return Box(self.left // factor, self.top // factor, right, bottom)
+
+    def moved(self, across: int, down: int) -> "Box":
+        return Box(self.left + across, self.top + down, self.right + across, self.bottom + down)
+
+    def trimmed(self, mask: NDArray[np.bool_]) -> "Box":
+        """The least box that holds all that is true in `mask`, an array that covers this box."""
+        rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
+        if not len(rows):
+            return Box(self.left, self.top, self.left, self.top)
+        found = Box(int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1)
+        return found.moved(self.left, self.top)
+
     def within(self, outer: "Box") -> tuple[slice, slice]:
         """The rows and columns of this box in an array that covers `outer`."""
         return (

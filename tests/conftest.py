@@ -8,6 +8,8 @@ from click.testing import CliRunner
 
 from svgpcr_cli.main import main
 
+pytest_plugins = ["stack.fixtures"]
+
 
 @pytest.fixture(scope="session")
 def data():

@@ -1,6 +1,7 @@
 """Progress bars and messages for a terminal. Results go to stdout, and all of this to stderr."""
 
 import sys
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -8,23 +9,42 @@ import click
 
 from svgpcr.progress import Progress
 
+LOG_PAUSE_S = 10
+
 
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
-    """One bar, renamed for each stage. In a log it is redrawn rarely."""
+    """One bar, renamed for each stage. A log gets a line now and then instead."""
+    if not sys.stderr.isatty():
+        yield _log_lines()
+        return
     from tqdm import tqdm
 
     layout = "{desc} {percentage:3.0f}% |{bar}| {elapsed}<{remaining}"
-    pause_s = 0.1 if sys.stderr.isatty() else 10
-    with tqdm(total=1.0, bar_format=layout, leave=False, mininterval=pause_s, miniters=0) as bar:
+    with tqdm(total=1.0, bar_format=layout, leave=False, miniters=0) as bar:
 
         def show(stage: str, done: float) -> None:
             if stage != bar.desc:
                 bar.set_description_str(stage, refresh=False)
                 bar.reset()
             bar.update(done - bar.n)
+            if done >= 1:  # Leaves a clean line for whatever is printed next.
+                bar.clear()
 
         yield show
+
+
+def _log_lines() -> Progress:
+    """Speaks every few seconds, so a quick command, or a quick refusal, prints nothing extra."""
+    last_s = time.monotonic()
+
+    def show(stage: str, done: float) -> None:
+        nonlocal last_s
+        if time.monotonic() - last_s >= LOG_PAUSE_S:
+            last_s = time.monotonic()
+            click.echo(f"{stage}: {done:.0%}", err=True)
+
+    return show
 
 
 def warn(messages: Iterable[str]) -> None:

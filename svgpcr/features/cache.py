@@ -8,6 +8,7 @@ from typing import Protocol
 
 import platformdirs
 
+from svgpcr import __version__
 from svgpcr.output import written_whole
 
 CACHE_LIMIT_BYTES = 8 * 2**30
@@ -23,7 +24,7 @@ class Cache(Protocol):
 
 def cache_key(*parts: object) -> str:
     """A key for everything that an entry depends on. Each part's repr must show all of it."""
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:40]
+    return hashlib.sha256(repr((__version__, parts)).encode()).hexdigest()[:40]
 
 
 class FolderCache:

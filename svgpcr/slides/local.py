@@ -17,6 +17,7 @@ SLIDE_SUFFIXES = frozenset(
     {".svs", ".tif", ".tiff", ".ndpi", ".mrxs", ".scn", ".bif", ".vms", ".vmu", ".czi", ".dcm"}
     | {".svslide", ".qptiff", ".png", ".jpg", ".jpeg"}
 )
+HASHED_BYTES = 32 * 2**20
 
 
 class LocalSlide:
@@ -35,8 +36,13 @@ class LocalSlide:
 
     @cached_property
     def fingerprint(self) -> str:
+        """The content's hash. For a large file, its start and when the system saw it change."""
+        status = self.path.stat()
         with self.path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+            start = hashlib.sha256(file.read(HASHED_BYTES)).hexdigest()
+        if status.st_size <= HASHED_BYTES:
+            return start
+        return f"{start}-{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
 
     def read(self, box: Box, downsample: int, frame: int) -> NDArray[Any]:
         base = box.scaled(downsample)

@@ -1,0 +1,71 @@
+"""Everything that turns slides into features, set up once for a run."""
+
+from functools import cached_property
+
+from svgpcr.errors import WeightsError
+from svgpcr.features.cache import Cache, FolderCache, cache_key
+from svgpcr.features.engine import Engine
+from svgpcr.features.hardware import choose_device, choose_precision
+from svgpcr.features.recipe import FeatureSpec
+from svgpcr.features.shared import SharedEngine
+from svgpcr.features.weights import Weights, load_weights
+from svgpcr.options import RunOptions
+from svgpcr.slides.pixels import ScaledSlide
+from svgpcr.slides.prepared import Inspection, PreparedSlide, inspect
+from svgpcr.slides.slide import Slide
+from svgpcr.slides.stain import StainSample, normaliser
+
+
+class Extractor:
+    def __init__(
+        self,
+        spec: FeatureSpec,
+        run: RunOptions,
+        cache: Cache | None,
+        weights: Weights | None = None,
+    ) -> None:
+        self.spec = spec
+        self.run = run
+        self.cache = cache or FolderCache()
+        self.device = choose_device(run)
+        self.precision = choose_precision(run, self.device, can_be_int8=spec.engine == "shared")
+        self._weights = weights
+
+    @cached_property
+    def engine(self) -> Engine:
+        """Built at first use: a run that finds everything in the cache needs no network."""
+        weights = self._weights or load_weights(self.spec.backbone, self.run.weights)
+        if weights.hash != self.spec.weights_hash:
+            raise WeightsError(
+                f"The weights in {self.run.weights or 'the hub cache'} are not those of "
+                f"{self.spec.backbone} that this model was trained with. Pass those with --weights."
+            )
+        if self.spec.engine == "shared":
+            return SharedEngine(self.spec, weights, self.precision, self.device)
+        from svgpcr.features.windows import WindowEngine  # timm takes seconds to import.
+
+        return WindowEngine(weights, self.precision, self.device)
+
+    def inspect(self, slide: Slide) -> Inspection:
+        key = cache_key("inspection", *self._identity(slide))
+        if stored := self.cache.get(key):
+            return Inspection.from_bytes(stored)
+        inspection = inspect(slide, self.run)
+        self.cache.put(key, inspection.to_bytes())
+        return inspection
+
+    def prepare(self, slide: Slide, stain: StainSample | None = None) -> PreparedSlide:
+        """`stain` stands in for the slide's own, where it is a patch of a larger slide."""
+        inspection = self.inspect(slide)
+        stain = stain or inspection.stain
+        return PreparedSlide(
+            scaled=ScaledSlide(slide, self.run, self.spec.mpp / slide.header.chosen_mpp(self.run)),
+            tissue=inspection.tissue,
+            normalise=normaliser(self.spec.stain, stain, self.spec.stain_reference, self.device),
+            device=self.device,
+            key=cache_key(self._identity(slide), self.spec, self.precision, stain.fingerprint),
+        )
+
+    def _identity(self, slide: Slide) -> tuple[str, float, int]:
+        header = slide.header
+        return slide.fingerprint, header.chosen_mpp(self.run), header.chosen_frame(self.run)

@@ -1,0 +1,43 @@
+"""From a backbone's many features to the few that a classifier works on."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+COMPONENTS = 128
+FITTED_ROWS = 12_000
+DEVIATION_FLOOR = 0.1
+"""As a share of the median deviation. A feature that is still in training may stir later."""
+
+
+@dataclass(frozen=True)
+class Projection:
+    """Standardising, then the leading principal components.
+
+    It is linear, so the shared engine applies it before pooling, to a tenth of the channels.
+    """
+
+    matrix: Tensor
+    """(feature, component)."""
+    shift: Tensor
+    """(component,)."""
+
+    def __call__(self, features: Tensor) -> Tensor:
+        parts = features.split(8192)
+        return torch.cat(
+            [torch.addmm(self.shift, part.to(self.matrix), self.matrix) for part in parts]
+        )
+
+    def to(self, device: torch.device) -> "Projection":
+        return Projection(self.matrix.to(device), self.shift.to(device))
+
+
+def fit_projection(features: Tensor) -> Projection:
+    rows = features[:: len(features) // FITTED_ROWS + 1].float()
+    deviation, mean = torch.std_mean(rows, dim=0, correction=0)
+    deviation = deviation.clamp(min=DEVIATION_FLOOR * float(deviation.median()) + 1e-6)
+    standard = (rows - mean) / deviation
+    axes = torch.linalg.eigh(standard.T @ standard).eigenvectors.flip(1)[:, :COMPONENTS]
+    matrix = axes / deviation[:, None]
+    return Projection(matrix.contiguous(), -mean @ matrix)

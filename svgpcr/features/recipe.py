@@ -1,0 +1,80 @@
+"""The two recipes, and the full description of features that a model file keeps."""
+
+from dataclasses import dataclass
+
+from svgpcr.slides.stain import LabStatistics
+
+CELL_PX = 8
+"""The side of a cell, in model pixels: the stride of VGG16's fourth stage."""
+WINDOW_PX = 224
+
+
+@dataclass(frozen=True)
+class Pooling:
+    """Some of VGG16's layers, averaged over the tissue in a square of cells."""
+
+    layers: tuple[str, ...]
+    window_cells: int
+
+
+@dataclass(frozen=True)
+class Recipe:
+    mpp: float | None
+    """The model's scale; None for that of the training slides."""
+    poolings: tuple[Pooling, ...]
+    square_root: bool
+    label_cells: int
+    """A cell is labelled by the class that covers half of a square this many cells wide."""
+    sample_step_cells: int
+    """Training takes one cell from each square this many cells wide."""
+    block_cells: int
+    """The side of the blocks in which training reads and caches."""
+
+
+RECIPES = {
+    "fine": Recipe(
+        mpp=0.5,
+        poolings=(Pooling(("conv2_2", "conv3_3", "conv4_3"), 3), Pooling(("conv4_3",), 15)),
+        square_root=True,
+        label_cells=1,
+        sample_step_cells=2,
+        block_cells=64,
+    ),
+    # A 224 px patch holds 7 by 7 outputs of the last pool, whose centres span 25 cells.
+    # A step of 17 cells is the paper's 40% overlap.
+    "paper": Recipe(
+        mpp=None,
+        poolings=(Pooling(("pool5",), 25),),
+        square_root=False,
+        label_cells=27,
+        sample_step_cells=17,
+        block_cells=136,
+    ),
+}
+
+
+@dataclass(frozen=True)
+class FeatureSpec:
+    """All that a feature depends on. A model keeps its own, whatever the recipes become."""
+
+    recipe: str
+    engine: str
+    backbone: str
+    weights_hash: str
+    mpp: float
+    poolings: tuple[Pooling, ...]
+    square_root: bool
+    stain: str
+    stain_reference: LabStatistics
+
+    def step_px(self, overlap: float) -> int:
+        """The step of the prediction grid at which windows overlap by at least `overlap`."""
+        largest = max(1, int(WINDOW_PX * (1 - overlap) + 1e-9))
+        if self.engine == "windows":
+            return largest
+        return min(CELL_PX, 1 << largest.bit_length() - 1)
+
+    @property
+    def reach_px(self) -> int:
+        """About how far from a cell, in model pixels, the image still shapes its features."""
+        return WINDOW_PX // 2

@@ -1,0 +1,143 @@
+"""VGG16's convolutions, without padding, giving chosen layers on the grid of cells.
+
+With no padding, an output depends on the pixels under it alone, so tiles join without seams. The
+fifth stage is dilated, which keeps its step at one cell.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from svgpcr.errors import WeightsError
+from svgpcr.features.recipe import CELL_PX
+from svgpcr.features.weights import Weights
+
+CONVOLUTIONS_PER_STAGE = (2, 2, 3, 3, 3)
+
+Step = Callable[[Tensor], Tensor]
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A convolution with its ReLU or, where `weight` is None, a 2 by 2 max-pool."""
+
+    name: str
+    channels: int
+    stride_px: int
+    """The step of its output, in input pixels."""
+    dilation: int
+    margin_px: int
+    """How much of the input it uses up on each side."""
+    weight: Tensor | None = None
+    bias: Tensor | None = None
+
+
+def read_layers(weights: Weights, wanted: Collection[str]) -> list[Layer]:
+    """VGG16 as far as the last of `wanted`, taking RGB from 0 to 255 less `input_mean`."""
+    if weights.config["architecture"] != "vgg16":
+        raise WeightsError(
+            f"The shared engine runs VGG16, not {weights.config['architecture']}. "
+            "Use --engine windows for other backbones."
+        )
+    layers = list(_layers(weights))
+    return layers[: max(index for index, layer in enumerate(layers) if layer.name in wanted) + 1]
+
+
+def _layers(weights: Weights) -> Iterator[Layer]:
+    index, stride_px = 0, 1
+    for stage, count in enumerate(CONVOLUTIONS_PER_STAGE, start=1):
+        dilation = 2 if stage == 5 else 1
+        for number in range(1, count + 1):
+            weight, bias = (
+                weights.tensors[f"features.{index}.{part}"] for part in ("weight", "bias")
+            )
+            if index == 0:
+                weight = weight / weights.deviation[:, None, None]
+            name, margin_px = f"conv{stage}_{number}", dilation * stride_px
+            yield Layer(
+                name, len(bias), stride_px, dilation, margin_px, weight.float(), bias.float()
+            )
+            index += 2
+        keeps_stride = stride_px == CELL_PX
+        stride_px = min(2 * stride_px, CELL_PX)
+        yield Layer(f"pool{stage}", len(bias), stride_px, dilation, CELL_PX * keeps_stride)
+        index += 1
+
+
+def pool(layer: Layer) -> Step:
+    """By slices, which work alike for every type of number and beat torch's own on a CPU."""
+
+    def halving(maps: Tensor) -> Tensor:
+        rows = torch.maximum(maps[..., ::2, :], maps[..., 1::2, :])
+        return torch.maximum(rows[..., ::2], rows[..., 1::2])
+
+    def dilated(maps: Tensor) -> Tensor:
+        near = 2 - layer.dilation
+        rows = torch.maximum(maps[..., near : near - 2, :], maps[..., 2:, :])
+        return torch.maximum(rows[..., near : near - 2], rows[..., 2:])
+
+    return dilated if layer.margin_px else halving
+
+
+def convolution(layer: Layer, dtype: torch.dtype, device: torch.device) -> Step:
+    """The convolution and its ReLU, fused where the device's library can."""
+    assert layer.weight is not None and layer.bias is not None
+    weight = layer.weight.to(device, dtype, memory_format=torch.channels_last)
+    bias, dilation = layer.bias.to(device, dtype), [layer.dilation] * 2
+    if device.type == "cuda" and dtype == torch.float16:
+        return lambda x: torch.cudnn_convolution_relu(x, weight, bias, [1, 1], [0, 0], dilation, 1)
+    return lambda x: F.conv2d(x, weight, bias, dilation=dilation).relu_()
+
+
+@dataclass(frozen=True)
+class Trunk:
+    layers: Sequence[Layer]
+    steps: Sequence[Step]
+    prepare: Step
+    """From RGB to the first step's input."""
+    units: Mapping[str, Tensor]
+    """For a layer that gives whole numbers, what one of them is worth in each channel."""
+
+    @property
+    def halo_px(self) -> int:
+        return sum(layer.margin_px for layer in self.layers)
+
+    def run(self, pixels: Tensor) -> Iterator[tuple[Layer, Tensor]]:
+        """Each layer's output (1, channel, row, column) for `pixels` (row, column, RGB)."""
+        maps = self.prepare(pixels).contiguous()[None].permute(0, 3, 1, 2)
+        for layer, step in zip(self.layers, self.steps, strict=True):
+            maps = step(maps)
+            yield layer, maps
+
+    def cell_means(self, pixels: Tensor, wanted: Collection[str]) -> dict[str, Tensor]:
+        """Each wanted layer as float32 (row, column, channel), for the cells inside the halo."""
+        means, margin_px = {}, self.halo_px
+        for layer, maps in self.run(pixels):
+            margin_px -= layer.margin_px
+            if layer.name in wanted:
+                edge, per_cell = margin_px // layer.stride_px, CELL_PX // layer.stride_px
+                core = maps[0, :, edge : -edge or None, edge : -edge or None].permute(1, 2, 0)
+                unit = self.units.get(layer.name, 1) / per_cell**2
+                means[layer.name] = _cell_sums(core, per_cell).mul_(unit)
+        return means
+
+
+def _cell_sums(maps: Tensor, per_cell: int) -> Tensor:
+    if per_cell == 1:
+        return maps.to(torch.float32, copy=True)
+    wide = torch.float32 if maps.is_floating_point() else torch.int16
+    rows = maps.unflatten(0, (-1, per_cell)).sum(1, dtype=wide)
+    return rows.unflatten(1, (-1, per_cell)).sum(2, dtype=wide).float()
+
+
+def float_trunk(
+    layers: Sequence[Layer], input_mean: Tensor, dtype: torch.dtype, device: torch.device
+) -> Trunk:
+    steps = [
+        pool(each) if each.weight is None else convolution(each, dtype, device) for each in layers
+    ]
+    mean = input_mean.to(device)
+    return Trunk(layers, steps, lambda pixels: (pixels - mean).to(dtype), {})

@@ -1,0 +1,83 @@
+"""Where a slide has tissue."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from svgpcr.grid import Box, Grid
+from svgpcr.slides.pixels import ScaledSlide
+from svgpcr.slides.slide import Pixels
+
+MASK_MPP = 8.0
+WIDEST_CLEFT_UM = 56
+LARGEST_HOLE_UM2 = 200**2
+PART_PX = 1024
+MARGIN_PX = 128
+"""The mask is made in parts, each seeing this far around itself, so memory does not grow."""
+
+
+@dataclass(frozen=True)
+class TissueMask:
+    grid: Grid
+    cover: NDArray[np.uint8]
+    """(row, column): 255 in tissue, 0 on glass, and in between along their border."""
+
+    def on(self, grid: Grid, cells: Box) -> NDArray[np.bool_]:
+        """Which of `cells` have their centre in tissue. Cells off the slide have not."""
+        steps = np.arange(max(cells.shape))[:, None] + np.array([cells.left, cells.top]) + 0.5
+        x, y = self.grid.to_cells(grid.to_base(steps)).T
+        rows, row_shares = _neighbours(y[: cells.height], self.cover.shape[0])
+        columns, column_shares = _neighbours(x[: cells.width], self.cover.shape[1])
+        near = self.cover[:, columns.min() : columns.max() + 1]
+        down = (near[rows] * row_shares[..., None]).sum(axis=0)
+        across = (down[:, columns - columns.min()] * column_shares).sum(axis=1)
+        return np.asarray(across > 127)
+
+    @property
+    def area_px(self) -> float:
+        return float(self.cover.sum(dtype=np.int64)) / 255 * self.grid.cell_px**2
+
+
+def _neighbours(
+    positions: NDArray[np.float64], length: int
+) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+    """(2, position): the pixels on either side of each position, and their shares of it."""
+    before, share = np.divmod(positions - 0.5, 1)
+    indices = np.clip(np.stack([before, before + 1]), 0, length - 1).astype(np.int64)
+    shares = np.stack([1 - share, share]) * ((positions >= 0) & (positions <= length))
+    return indices, shares.astype(np.float32)
+
+
+def find_tissue(overview: ScaledSlide) -> TissueMask:
+    """The tissue of a slide seen at `MASK_MPP`."""
+    cover = np.zeros(overview.box.shape, np.uint8)
+    for part in overview.box.split(PART_PX):
+        around = part.grown(MARGIN_PX) & overview.box
+        cover[part.within(overview.box)] = _cover(overview.overview(around))[part.within(around)]
+    return TissueMask(overview.grid, cover)
+
+
+def _cover(pixels: Pixels) -> NDArray[np.uint8]:
+    """Stained pixels, with the clefts, lumina and fat cells between them.
+
+    The thresholds are fixed, since one found from the picture would cut a slide that is all
+    tissue in two. Pure white and black are where a scanner stored nothing.
+    """
+    red, green, blue = cv2.split(pixels)
+    brightest = np.maximum(np.maximum(red, green), blue)
+    darkest = np.minimum(np.minimum(red, green), blue)
+    scanned = (darkest < 255) & (brightest > 16)
+    stained = scanned & (brightest - darkest >= 15)
+    if not stained.any():
+        return np.zeros(stained.shape, np.uint8)
+    width = round(WIDEST_CLEFT_UM / MASK_MPP)
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (width, width))
+    closed = cv2.morphologyEx(stained.astype(np.uint8), cv2.MORPH_CLOSE, disc)
+    _, gaps, sizes, _ = cv2.connectedComponentsWithStats(1 - closed, connectivity=4)
+    is_hole = sizes[:, cv2.CC_STAT_AREA] * MASK_MPP**2 <= min(
+        LARGEST_HOLE_UM2, np.count_nonzero(stained) * MASK_MPP**2
+    )
+    tissue = ((closed > 0) | is_hole[gaps]) & scanned
+    return np.asarray(cv2.GaussianBlur(tissue * np.uint8(255), (3, 3), 0), np.uint8)

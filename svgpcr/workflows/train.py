@@ -1,0 +1,78 @@
+"""Training: drawings to votes on cells, votes and features to a classifier and reliabilities."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from svgpcr.errors import StudyError
+from svgpcr.features.cache import Cache, FolderCache, cache_key
+from svgpcr.features.familiarity import fit_familiarity
+from svgpcr.features.hardware import choose_device
+from svgpcr.model import methods
+from svgpcr.model.interface import Fit
+from svgpcr.model_file import TissueModel
+from svgpcr.options import RunOptions, TrainOptions
+from svgpcr.progress import Progress, silent
+from svgpcr.study.survey import Survey
+from svgpcr.workflows.record import record_crowd
+from svgpcr.workflows.sample import CellSample, sample_cells
+
+
+def train(
+    survey: Survey,
+    options: TrainOptions = TrainOptions(),
+    run: RunOptions = RunOptions(),
+    cache: Cache | None = None,
+    progress: Progress = silent,
+) -> TissueModel:
+    survey.require_trainable()
+    cache = cache or FolderCache()
+    sample = sample_cells(survey, options, run, cache, progress)
+    survey = replace(survey, warnings=(*survey.warnings, *_unsampled(survey, sample)))
+    model, fit = fit_model(survey, sample, options, run, progress)
+    crowd = record_crowd(survey, sample, fit, model, run, cache)
+    return replace(model, crowd=crowd, training_key=training_key(survey, options, run))
+
+
+def fit_model(
+    survey: Survey,
+    sample: CellSample,
+    options: TrainOptions,
+    run: RunOptions,
+    progress: Progress = silent,
+) -> tuple[TissueModel, Fit]:
+    fit = methods.fit(
+        options.method,
+        sample.data,
+        seed=options.seed,
+        paper=options.recipe == "paper",
+        device=choose_device(run),
+        on_step=lambda done: progress("Learning from the votes", done),
+    )
+    features, labels = sample.data.features, fit.true_label_proba.argmax(axis=1)
+    model = TissueModel(
+        classes=survey.classes,
+        colors=dict(survey.colors),
+        method=options.method,
+        features=sample.spec,
+        projection=sample.projection,
+        familiarity=fit_familiarity(torch.from_numpy(features), torch.from_numpy(labels)),
+        classifier=fit.classifier.tensors(),
+    )
+    return model, fit
+
+
+def training_key(survey: Survey, options: TrainOptions, run: RunOptions) -> str:
+    """Where two keys are equal, so is all that the model is learnt from."""
+    return cache_key(survey.fingerprint(), options, run.mpp, run.frame, run.weights, run.precision)
+
+
+def _unsampled(survey: Survey, sample: CellSample) -> list[str]:
+    """Warnings for the classes with no vote; an error if fewer than two are left."""
+    counts = sample.data.votes.said().sum(axis=0)
+    missing = [name for name, count in zip(survey.classes, counts, strict=True) if not count]
+    advice = "covers too little tissue to learn from. Draw larger regions of it, on stained tissue."
+    if np.count_nonzero(counts) < 2:
+        raise StudyError(f"What is drawn as {missing[0]!r} {advice}")
+    return [f"What is drawn as {name!r} {advice}" for name in missing]
