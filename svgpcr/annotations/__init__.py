@@ -1,0 +1,1 @@
+"""File formats to shapes and back, shapes to cells, and class grids to polygons."""

@@ -1,0 +1,93 @@
+"""What every annotation format is read into."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from shapely.geometry.base import BaseGeometry
+
+from svgpcr.annotations import limits
+from svgpcr.annotations.geometry import Points, enclosed
+from svgpcr.annotations.text import tidy
+from svgpcr.errors import AnnotationError
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    """What a shape is called, as it was written."""
+
+    name: str = ""
+    color: str | None = None
+    is_class: bool = True
+    """False for a name that a program made up, or a note. Only svgpcr.yaml can make it a class."""
+
+
+@dataclass(frozen=True, slots=True)
+class Shape:
+    label: Label
+    geometry: BaseGeometry
+    """A valid polygon or multipolygon in base pixels."""
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """One document or file."""
+
+    source: str
+    """How messages name it."""
+    shapes: tuple[Shape, ...] = ()
+    skipped: Mapping[str, int] = field(default_factory=dict)
+    """How many things of each kind outline no tissue."""
+    repaired: int = 0
+    creator: str | None = None
+    """The id of the account that stored it."""
+    named: str | None = None
+    """The annotator that it names, which may not be believed."""
+    annotator: str = ""
+    """Who is credited with it; a study settles this."""
+    is_prediction: bool = False
+    """Our own output, which nobody has adopted. It has no shapes, so it never votes."""
+    is_corrected: bool = False
+    """Whether a person has edited that output."""
+
+
+class Sketch:
+    """Gathers one drawing's shapes, and counts what is repaired or skipped on the way."""
+
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self.shapes: list[Shape] = []
+        self.skipped: Counter[str] = Counter()
+        self._repaired = self._vertices = 0
+
+    def add(self, label: Label, shell: Points, holes: Sequence[Points] = ()) -> None:
+        self._vertices += len(shell) + sum(map(len, holes))
+        if self._vertices > limits.VERTICES:
+            raise ValueError(f"the shapes have more than the limit of {limits.VERTICES:,} vertices")
+        geometry, repaired = enclosed(shell, holes)
+        if geometry.is_empty:
+            self.skip("shape with no area")
+        else:
+            self.shapes.append(Shape(label, geometry))
+            self._repaired += repaired
+
+    def skip(self, kind: str) -> None:
+        self.skipped[tidy(kind).lower() or "unknown shape"] += 1
+
+    def finished(self, **credit: Any) -> Drawing:
+        shapes, skipped = tuple(self.shapes), dict(self.skipped)
+        return Drawing(self.source, shapes, skipped, self._repaired, **credit)
+
+
+@contextmanager
+def reading(source: str, part: str) -> Iterator[None]:
+    """Turns whatever a missing or mistyped value raises into an error that says where it is."""
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        reason = f"{error} is missing" if isinstance(error, KeyError) else str(error)
+        raise AnnotationError(
+            f"{source}: {part} cannot be read ({tidy(reason)}). Mend it, or export the file again."
+        ) from error

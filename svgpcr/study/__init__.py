@@ -1,0 +1,1 @@
+"""A study: its slides, who drew what on them, and its settings."""

@@ -1,0 +1,80 @@
+"""A study's settings, and the rules about names that follow from them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from svgpcr.annotations.mask import MaskKey
+from svgpcr.annotations.shapes import Label
+from svgpcr.annotations.text import folded, tidy
+
+ROI = "roi"
+"""Outlines where a person looked. It is no vote, but may be filled with the undrawn class."""
+EXCLUDE = "exclude"
+"""Removes that person's votes under it, whatever its size."""
+NO_CLASS = "outside_roi"
+"""Covers larger shapes as a class would, and casts no vote. Ignored classes become this."""
+RESERVED = {ROI: ROI, EXCLUDE: EXCLUDE, "ignore": EXCLUDE, NO_CLASS: NO_CLASS}
+
+
+@dataclass(frozen=True)
+class ClassRule:
+    name: str
+    merge: tuple[str, ...] = ()
+    """Other names that mean this class."""
+    color: str | None = None
+    codes: tuple[int, ...] = ()
+    """Its values in mask images."""
+
+
+@dataclass(frozen=True)
+class StudyConfig:
+    """What svgpcr.yaml and a class table say. Names match in any letter case."""
+
+    classes: tuple[ClassRule, ...] = ()
+    ignore: tuple[str, ...] = ()
+    undrawn: str | None = None
+    """The class of tissue that a person left undrawn inside her own roi shapes."""
+    experts: tuple[str, ...] = ()
+    aliases: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """For a person, her other names, logins and account ids."""
+    roster: tuple[str, ...] = ()
+    """People whose work must be seen."""
+    importers: tuple[str, ...] = ()
+    """Accounts that may credit a document to someone else."""
+    model: str | None = None
+    """A published model, which DSA's button uses in place of training."""
+    mask_downsample: float = 1.0
+
+    @property
+    def mask_key(self) -> MaskKey:
+        codes = {code: rule.name for rule in self.classes for code in rule.codes}
+        return MaskKey(codes, self.mask_downsample)
+
+    def class_of(self, label: Label) -> str | None:
+        """A class's name, a reserved group, or None for an unclassified shape."""
+        name = self._classes.get(folded(label.name)) or (label.name if label.is_class else "")
+        if {folded(name), folded(label.name)} & self._ignored:
+            return NO_CLASS
+        return RESERVED.get(folded(name), name or None)
+
+    def person(self, name: str) -> str:
+        """The name that `name` is an alias of, or itself."""
+        return self._people.get(folded(name), tidy(name))
+
+    @cached_property
+    def _classes(self) -> dict[str, str]:
+        own = {folded(rule.name): rule.name for rule in self.classes}
+        return own | {folded(name): rule.name for rule in self.classes for name in rule.merge}
+
+    @cached_property
+    def _ignored(self) -> set[str]:
+        return set(map(folded, self.ignore))
+
+    @cached_property
+    def _people(self) -> dict[str, str]:
+        return {
+            folded(alias): name
+            for name, others in self.aliases.items()
+            for alias in (name, *others)
+        }

@@ -1,0 +1,123 @@
+"""A local folder as a study: slides, and annotations/<annotator>/<slide stem>.<ext>."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from svgpcr.annotations import limits
+from svgpcr.annotations.formats import MASK_SUFFIXES, OUTLINE_SUFFIXES, read_annotations
+from svgpcr.annotations.shapes import Drawing
+from svgpcr.annotations.text import folded, require_size, tidy
+from svgpcr.errors import AnnotationError, StudyError
+from svgpcr.slides.local import SLIDE_SUFFIXES, LocalSlide
+from svgpcr.study.settings import may_hold_settings, read_settings
+from svgpcr.study.study import credited
+
+ANNOTATIONS = "annotations"
+CLUTTER = frozenset({"__macosx", "thumbs.db", "desktop.ini"})
+
+
+class LocalStudy:
+    def __init__(self, folder: Path) -> None:
+        if not folder.is_dir():
+            raise StudyError(f"There is no folder at {folder}. Give the study's folder.")
+        self.folder, self.name = folder, folder.resolve().name
+        self.warnings: list[str] = []
+        self._slides: dict[str, list[Path]] = defaultdict(list)
+        self._files: dict[str, list[Path]] = defaultdict(list)
+        self._open: dict[str, LocalSlide] = {}
+        settings, annotation_files = {}, []
+        for path in _files_in(folder):
+            suffix, within = path.suffix.lower(), self._within_annotations(path)
+            if may_hold_settings(path.name) and (path.parent == folder or len(within) == 1):
+                settings[str(path)] = _read(path, limits.SETTINGS_BYTES + 1)
+            elif suffix in OUTLINE_SUFFIXES or (within and suffix in MASK_SUFFIXES):
+                annotation_files.append(path)
+            elif within:
+                self.warnings.append(
+                    f"{path} was not read. Annotations must be JSON, GeoJSON, XML, PNG or TIFF."
+                )
+            elif suffix in SLIDE_SUFFIXES:
+                self._slides[path.stem].append(path)
+        if not self._slides:
+            raise StudyError(f"There are no slides in {folder}. Put them in it, or link to them.")
+        self.config = read_settings(settings)
+        self.slide_names = sorted(self._slides)
+        self._match(annotation_files)
+
+    def slide(self, name: str) -> LocalSlide:
+        if name not in self._slides:
+            raise StudyError(f"{self.folder} has no slide called {name}. Check the name.")
+        if name not in self._open:
+            path, *others = self._slides[name]
+            if others:
+                raise StudyError(
+                    f"{path} and {others[0]} share a name, so it is unclear which one was "
+                    "annotated. Rename or remove one."
+                )
+            self._open[name] = LocalSlide(path)
+        return self._open[name]
+
+    def drawings(self, name: str) -> list[Drawing]:
+        return [drawing for path in self._files.get(name, ()) for drawing in self._read(path, name)]
+
+    def _read(self, path: Path, name: str) -> list[Drawing]:
+        header, content = self.slide(name).header, _read(path)
+        size = header.width_px, header.height_px
+        drawings = read_annotations(content, str(path), self.config.mask_key, size)
+        if len(within := self._within_annotations(path)) > 1:
+            annotator = self.config.person(within[0])
+            return [replace(drawing, annotator=annotator, named=None) for drawing in drawings]
+        return [credited(drawing, self.config) for drawing in drawings]
+
+    def _within_annotations(self, path: Path) -> tuple[str, ...]:
+        """The rest of a path that lies in the annotations folder."""
+        first, *rest = path.relative_to(self.folder).parts
+        return tuple(rest) if first.lower() == ANNOTATIONS else ()
+
+    def _match(self, annotation_files: list[Path]) -> None:
+        """By the slide's stem or its whole name; failing that, in any letter case."""
+        exact = {path.name: stem for stem, paths in self._slides.items() for path in paths}
+        exact |= {stem: stem for stem in self._slides}
+        loose = defaultdict(set)
+        for name, stem in exact.items():
+            loose[folded(name)].add(stem)
+        for path in annotation_files:
+            stems = {exact[path.stem]} if path.stem in exact else loose[folded(path.stem)]
+            if len(stems) == 1:
+                self._files[min(stems)].append(path)
+            else:
+                self.warnings.append(
+                    f"{path} matches no slide, and was not read. Name it after its slide."
+                )
+
+
+def _files_in(folder: Path) -> Iterator[Path]:
+    """Every visible file, in order. Links are followed, except back up the tree."""
+
+    def refuse(error: OSError) -> None:
+        raise StudyError(f"Cannot list {error.filename}: {error.strerror}. Check its permissions.")
+
+    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        here = Path(parent)
+        above = {path.resolve() for path in (here, *here.parents)}
+        folders[:] = [name for name in _visible(folders) if (here / name).resolve() not in above]
+        yield from (here / name for name in _visible(files))
+
+
+def _visible(names: list[str]) -> list[str]:
+    return sorted(
+        name for name in names if tidy(name)[:1] not in ".~" and name.lower() not in CLUTTER
+    )
+
+
+def _read(path: Path, at_most: int = -1) -> bytes:
+    try:
+        if at_most < 0:
+            require_size(path.stat().st_size, str(path), limits.ANNOTATION_BYTES, AnnotationError)
+        with path.open("rb") as file:
+            return file.read(at_most)
+    except OSError as error:
+        raise StudyError(f"Cannot read {path}: {error.strerror}. Check that file.") from error

@@ -1,0 +1,125 @@
+"""Who drew what on which slide, after every rule. All that follows works from this."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+import shapely
+from shapely.geometry.base import BaseGeometry
+
+from svgpcr.annotations import limits
+from svgpcr.annotations.text import folded
+from svgpcr.errors import AnnotationError, SlideError, StudyError, SvgpcrError
+from svgpcr.progress import Progress, silent, tracked
+from svgpcr.slides.slide import Slide
+from svgpcr.study import advice
+from svgpcr.study.study import Study
+from svgpcr.study.tally import Tally
+
+
+@dataclass(frozen=True)
+class SlideSurvey:
+    name: str
+    slide: Slide
+    drawn: Mapping[str, Mapping[str, BaseGeometry]]
+    """By annotator and class: repaired, clipped to the slide, and disjoint for each annotator."""
+
+
+@dataclass(frozen=True)
+class Survey:
+    slides: tuple[SlideSurvey, ...]
+    """Those on which someone has voted."""
+    classes: tuple[str, ...]
+    colors: Mapping[str, str]
+    annotators: tuple[str, ...]
+    experts: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    def fingerprint(self) -> str:
+        """Text that changes when any drawing, class, colour, expert or slide does."""
+        digest = hashlib.sha256(json.dumps([sorted(self.colors.items()), self.experts]).encode())
+        for slide in self.slides:
+            digest.update(json.dumps([slide.name, slide.slide.fingerprint]).encode())
+            for annotator, areas in sorted(slide.drawn.items()):
+                for name in sorted(areas):
+                    digest.update(json.dumps([annotator, name]).encode())
+                    digest.update(shapely.normalize(areas[name]).wkb)
+        return digest.hexdigest()
+
+    def require_trainable(self) -> None:
+        if obstacle := advice.too_few_classes(self.classes):
+            raise StudyError(obstacle)
+
+
+def survey(
+    study: Study,
+    experts: Sequence[str] = (),
+    progress: Progress = silent,
+    on_unreadable: Callable[[SvgpcrError], None] | None = None,
+) -> Survey:
+    """Reads every drawing, and no more of a slide than its header.
+
+    `experts` are added to the study's own. A damaged slide or file is an error, unless
+    `on_unreadable` takes it; then that slide is left out.
+    """
+    tally, found, is_whole = Tally(study.config), [], True
+    for name in tracked(study.slide_names, "Reading annotations", progress):
+        try:
+            if drawings := study.drawings(name):
+                slide = study.slide(name)
+                found.append((name, slide, tally.add(drawings, slide.header)))
+        except (AnnotationError, SlideError) as error:
+            if on_unreadable is None:
+                raise
+            on_unreadable(error)
+            is_whole = False
+    slides = tuple(SlideSurvey(name, slide, tally.spelt(by)) for name, slide, by in found if by)
+    annotators = sorted({annotator for slide in slides for annotator in slide.drawn})
+    classes = sorted({name for slide in slides for by in slide.drawn.values() for name in by})
+    _require_at_most(limits.ANNOTATORS, annotators, "annotators", "Join them with aliases")
+    _require_at_most(limits.CLASSES, classes, "classes", "Merge or ignore some")
+
+    def seen(names: Iterable[str], role: str) -> tuple[str, ...]:
+        people = map(study.config.person, names)
+        return _find(people, annotators, role if is_whole else None)
+
+    seen(study.config.roster, "is on the study's roster")
+    return Survey(
+        slides=slides,
+        classes=tuple(classes),
+        colors=tally.colors(classes),
+        annotators=tuple(annotators),
+        experts=seen((*study.config.experts, *experts), "is named as an expert"),
+        warnings=(
+            *study.warnings,
+            *tally.warnings(classes),
+            *advice.similar_names(classes, study.config),
+            *advice.lone_annotators([slide.drawn for slide in slides], annotators),
+        ),
+    )
+
+
+def _require_at_most(limit: int, names: Sequence[str], what: str, fix: str) -> None:
+    if len(names) > limit:
+        raise StudyError(
+            f"The study has {len(names):,} {what}, above the limit of {limit:,}. "
+            f"{fix} in svgpcr.yaml."
+        )
+
+
+def _find(names: Iterable[str], annotators: Sequence[str], role: str | None) -> tuple[str, ...]:
+    """The annotators meant. With a `role`, a name that matches none is an error."""
+    known, found = {folded(annotator): annotator for annotator in annotators}, set()
+    for name in names:
+        if folded(name) in known:
+            found.add(known[folded(name)])
+        elif role:
+            close = get_close_matches(folded(name), known, n=1)
+            raise StudyError(
+                f"{name} {role}, but no drawing of theirs was found. "
+                + (f"Did you mean {known[close[0]]}? Otherwise check" if close else "Check")
+                + " the name, and that you may read their annotations."
+            )
+    return tuple(sorted(found))
