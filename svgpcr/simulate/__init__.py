@@ -1,0 +1,1 @@
+"""Generated slides and simulated crowds, for the demo, tests and benchmarks."""

@@ -1,0 +1,108 @@
+"""A whole generated study on disk: slides, a simulated crowd's drawings, and the answers."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from shapely.geometry.base import BaseGeometry
+
+from svgpcr.annotations.dsa import drawing_document
+from svgpcr.output import written_whole
+from svgpcr.simulate.crowd import (
+    Person,
+    Scale,
+    coarsened,
+    outlines,
+    simulate_crowd,
+    standard_crowd,
+    true_reliability,
+)
+from svgpcr.simulate.slide import CLASSES, COLORS, generate_slide, write_slide
+
+MPP = 0.5
+HELD_OUT = "unseen"
+
+
+@dataclass(frozen=True)
+class Design:
+    n_slides: int
+    width_px: int
+    height_px: int
+    people: tuple[Person, ...]
+    scale: Scale
+
+
+DEMO = Design(3, 1536, 1152, standard_crowd(CLASSES), Scale(320, blob_px=40, border_px=4))
+SMALL = Design(
+    2,
+    768,
+    768,
+    (Person("careful", 0.05), Person("overcalls-tumor", 0.5, favourite=0), Person("careless", 0.4)),
+    Scale(240, blob_px=24, border_px=4),
+)
+
+
+@dataclass(frozen=True)
+class GeneratedStudy:
+    folder: Path
+    """The study: `slide-1.tiff` and so on, and `annotations/<annotator>/<slide>.json`."""
+    held_out: Path
+    """A slide that nobody drew on, beside the study's folder."""
+    truth: Mapping[str, Mapping[str, BaseGeometry]]
+    """By slide name, the held-out one's too, and then by class."""
+    reliability: Mapping[str, NDArray[np.float64]]
+    """Each person's true (said, true) matrix, in the order of `classes`."""
+    classes: tuple[str, ...]
+    """Sorted, as a model's are."""
+
+
+def write_study(
+    folder: Path, seed: int = 0, small: bool = False, faultless: str | None = None
+) -> GeneratedStudy:
+    """Writes `folder/study` and `folder/unseen.tiff`.
+
+    A `small` study has three people and trains in seconds. With `faultless`, one more annotator of
+    that name draws the truth on every slide of the study.
+    """
+    design = SMALL if small else DEMO
+    study, held_out = folder / "study", folder / f"{HELD_OUT}.tiff"
+    paths = [*(study / f"slide-{n + 1}.tiff" for n in range(design.n_slides)), held_out]
+    masks = []
+    for index, path in enumerate(paths):
+        slide = generate_slide(design.width_px, design.height_px, MPP, seed * len(paths) + index)
+        write_slide(path, slide.pixels, MPP)
+        masks.append(slide.truth)
+    truth = {
+        path.stem: outlines(coarsened(mask), CLASSES)
+        for path, mask in zip(paths, masks, strict=True)
+    }
+
+    work = simulate_crowd(masks[:-1], len(CLASSES), design.people, seed, design.scale)
+    for path, crowd in zip(paths[:-1], work, strict=True):
+        for name, drawn in crowd.drawn.items():
+            write_drawing(study, name, path.stem, outlines(drawn, CLASSES))
+        if faultless:
+            write_drawing(study, faultless, path.stem, truth[path.stem])
+
+    order = np.argsort(CLASSES)
+    reliability = {
+        name: matrix[np.ix_(order, order)]
+        for name, matrix in true_reliability(work, len(CLASSES)).items()
+    }
+    return GeneratedStudy(study, held_out, truth, reliability, tuple(sorted(CLASSES)))
+
+
+def write_drawing(
+    study: Path,
+    annotator: str,
+    slide_name: str,
+    shapes: Mapping[str, BaseGeometry],
+    colors: Mapping[str, str] = COLORS,
+) -> None:
+    """Puts one person's shapes on one slide where a local study looks for them."""
+    document = drawing_document("Simulated outlines", shapes, colors)
+    with written_whole(study / "annotations" / annotator / f"{slide_name}.json") as draft:
+        draft.write_text(json.dumps(document), encoding="utf-8")
