@@ -57,6 +57,8 @@ def _folders_from(folder: Record, user: Record) -> Iterator[Record]:
 
 
 def _login(creator_id: object, user: Record) -> str:
-    creator = User().load(creator_id, force=True)
-    is_visible = creator and User().hasAccess(creator, user, AccessType.READ)
+    creator = creator_id and User().load(creator_id, force=True)
+    if not creator:
+        return "deleted account"
+    is_visible = User().hasAccess(creator, user, AccessType.READ)
     return str(creator["login"]) if is_visible else f"account {str(creator_id)[-6:]}"

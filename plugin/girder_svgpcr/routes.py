@@ -84,7 +84,8 @@ class Svgpcr(Resource):  # type: ignore[misc]
             values["region"] = json.dumps(region)
         elif Setting().get("worker.direct_path"):
             values["slide_file"] = slide
-        return genHandlerToRunDockerCLI(stored.run_task(user))(self, values)
+        job = genHandlerToRunDockerCLI(stored.run_task(user))(self, values)
+        return Job().load(job["_id"], force=True)
 
 
 def _obstacle(item: Record, user: Record) -> Exception | None:
