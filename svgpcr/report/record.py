@@ -68,6 +68,8 @@ class CrowdRecord(Frozen):
     classes: tuple[str, ...] = Field(min_length=2)
     annotators: tuple[str, ...] = Field(min_length=1)
     experts: tuple[str, ...]
+    mix: tuple[Share, ...]
+    """(true,): each class's share of the annotated tissue, as inferred."""
     reliability: Reliabilities
     """(annotator, said, true): how often a person says one class where the truth is another."""
     low: Reliabilities
@@ -94,6 +96,7 @@ class CrowdRecord(Frozen):
         by_class = [row for work in self.work for row in (work.area_mm2, work.outlines)]
         if not (
             _has_shape(matrices, (len(matrices), people, classes, classes))
+            and _has_shape(self.mix, (classes,))
             and _has_shape(self.regions, (people, classes))
             and _has_shape(self.shared, (people,))
             and _has_shape(by_class, (len(by_class), classes))

@@ -33,15 +33,17 @@ def record_crowd(
 ) -> CrowdRecord:
     """Runs in every training, so it works from the sample and reads only a few thumbnails."""
     data = sample.data
+    truth = fit.true_label_proba * data.weight[:, None]
     low, high = reliability_intervals(data, fit, 0)
     return CrowdRecord(
         classes=survey.classes,
         annotators=survey.annotators,
         experts=survey.experts,
+        mix=_listed(truth.sum(axis=0) / truth.sum(), 6),
         reliability=_listed(np.clip(fit.reliability, 0, 1), 6),
         low=_listed(np.clip(low, 0, 1), 4),
         high=_listed(np.clip(high, 0, 1), 4),
-        cells=_listed(expected_cells(data, fit.true_label_proba), 1),
+        cells=_listed(data.votes.confusion_counts(truth), 1),
         regions=regions_met(data, fit.true_label_proba).tolist(),
         shared=_listed(shared_share(data), 4),
         pairs=tuple(pairs(data)),
@@ -50,14 +52,6 @@ def record_crowd(
         warnings=survey.warnings,
         examples=tuple(pictured_examples(survey, sample, fit, run)),
     )
-
-
-def expected_cells(data: TrainingSet, truth: NDArray[Any]) -> NDArray[np.float64]:
-    """(annotator, said, true), from `truth` (item, class), the inferred class of each item."""
-    votes = data.votes
-    cells = np.zeros((votes.n_annotators, votes.n_classes, votes.n_classes))
-    np.add.at(cells, (votes.annotator, votes.label), (truth * data.weight[:, None])[votes.item])
-    return cells
 
 
 def regions_met(data: TrainingSet, truth: NDArray[Any]) -> NDArray[np.int64]:

@@ -1,0 +1,80 @@
+"""The report as one HTML file.
+
+A server may show it on its own origin, so it has no script, and its content security policy admits
+only its own style sheet, by hash, and its own pictures. Charts are therefore drawn with SVG
+attributes, for a `style` attribute would be refused.
+"""
+
+import base64
+import hashlib
+from collections.abc import Mapping
+from functools import cache
+
+import jinja2
+import numpy as np
+
+from svgpcr import __version__
+from svgpcr.report.design import weak_points
+from svgpcr.report.feedback import Feedback
+from svgpcr.report.habits import habit, percent
+from svgpcr.report.people import people_of, ranking
+from svgpcr.report.record import CrowdRecord
+from svgpcr.report.tables import kappa
+
+SHADES = 10
+"""The style sheet has this many steps above white."""
+
+
+def study_page(record: CrowdRecord, colors: Mapping[str, str], about: Mapping[str, str]) -> str:
+    """`about` holds facts of the model, for the foot of the page."""
+    people, classes = people_of(record), record.classes
+    area_mm2 = np.array([person.area_mm2 for person in people])
+    return _rendered(
+        "study.html",
+        record=record,
+        classes=classes,
+        colors=colors,
+        about=about,
+        people=people,
+        habits={one.place: habit(one, classes, alone=len(people) == 1) for one in people},
+        weak_points=weak_points(record, people),
+        rankings=[ranking(people, label) for label in range(len(classes))],
+        pairs={frozenset(pair[:2]): pair for pair in record.pairs},
+        slides=sorted({work.slide for work in record.work}),
+        class_mm2=area_mm2.sum(axis=0),
+        busiest_mm2=area_mm2.sum(axis=1).max() or 1,
+    )
+
+
+def feedback_page(feedback: Feedback, colors: Mapping[str, str]) -> str:
+    return _rendered("feedback.html", colors=colors, **vars(feedback))
+
+
+def _rendered(template: str, **values: object) -> str:
+    return _templates().get_template(template).render(values)
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("svgpcr.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    style = templates.get_template("report.css").render()
+    style_hash = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
+    templates.globals.update(style=style, style_hash=style_hash, version=__version__)
+    templates.globals.update(zip=zip, frozenset=frozenset)
+    templates.tests["nan"] = np.isnan
+    templates.filters.update(
+        percent=lambda share: "–" if np.isnan(share) else percent(share),
+        score=lambda score: "–" if np.isnan(score) else f"{score:.2f}",
+        mm2=lambda area: f"{area:,.0f}" if area >= 1000 else f"{area:.3g}",
+        along=lambda share: f"{share:.2%}",
+        shade=lambda share: round(share * SHADES),
+        counted=lambda number, noun: f"{number:,} {noun}{'' if number == 1 else 's'}",
+        kappa=kappa,
+    )
+    return templates

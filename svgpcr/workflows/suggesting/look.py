@@ -1,0 +1,105 @@
+"""What a model makes of a bounded part of a study.
+
+It reads the blocks that training caches, so annotated tissue costs no network, and tissue that is
+looked at here is ready for training once somebody has drawn on it.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from svgpcr.features.blocks import block_features
+from svgpcr.features.extractor import Extractor
+from svgpcr.features.recipe import CELL_PX, RECIPES
+from svgpcr.grid import Bounds, Box, Grid
+from svgpcr.model.methods import restore
+from svgpcr.model.votes import Floats
+from svgpcr.model_file import TissueModel
+from svgpcr.slides.prepared import PreparedSlide
+from svgpcr.study.survey import SlideSurvey
+from svgpcr.workflows.sample import cached_cells
+from svgpcr.workflows.selection import place_hash
+from svgpcr.workflows.trust import said_by
+
+COMPONENTS = 32
+"""The leading features are enough to tell one look of tissue from another."""
+
+
+@dataclass(frozen=True)
+class Look:
+    """Cells spread evenly over the tissue in some blocks of one slide."""
+
+    slide: str
+    size_px: tuple[int, int]
+    mpp: float
+    blocks: tuple[Bounds, ...]
+    spacing_px: float
+    """Each cell stands for a square with this side."""
+    base_xy: NDArray[np.float64]
+    features: NDArray[np.float32]
+    """(cell, component)."""
+    probabilities: Floats
+    """(cell, class), from the tissue alone."""
+    said: NDArray[np.uint8]
+    """(cell, person): the class from 1, or 0 for no vote."""
+
+
+@torch.no_grad()
+def look_at(
+    surveyed: SlideSurvey,
+    prepared: PreparedSlide,
+    blocks: Sequence[Box],
+    people: Sequence[str],
+    model: TissueModel,
+    extractor: Extractor,
+    advance: Callable[[float], None],
+) -> Look | None:
+    """None if the blocks hold no tissue."""
+    classifier = restore(model.method, model.classifier, torch.device("cpu"))
+    grid, header = prepared.grid(CELL_PX), surveyed.slide.header
+    parts, tissue_cells = [], 0
+    for index, cells in enumerate(blocks):
+        advance(index / len(blocks))
+        kept = cached_cells(prepared, cells, model.features)
+        if kept.any():
+            features = model.projection(block_features(extractor, prepared, cells, kept))
+            base_xy = grid.to_base(np.argwhere(kept)[:, ::-1] + (cells.left + 0.5, cells.top + 0.5))
+            said = said_by(people, surveyed.drawn, model.classes, grid, cells)[kept]
+            leading = features[:, :COMPONENTS].contiguous()
+            parts.append((base_xy, leading, classifier.probabilities(features), said))
+            tissue_cells += int(prepared.has_tissue(grid, cells).sum())
+    prepared.expect([])
+    if not parts:
+        return None
+    base_xy, features, probabilities, said = map(np.concatenate, zip(*parts, strict=True))
+    return Look(
+        slide=surveyed.name,
+        size_px=(header.width_px, header.height_px),
+        mpp=header.chosen_mpp(extractor.run),
+        blocks=tuple(map(grid.bounds, blocks)),
+        spacing_px=grid.cell_px * math.sqrt(tissue_cells / len(base_xy)),
+        base_xy=base_xy,
+        features=features,
+        probabilities=probabilities,
+        said=said,
+    )
+
+
+def tissue_blocks(prepared: PreparedSlide, model: TissueModel) -> list[Box]:
+    """The blocks with tissue, those half full or more first, in an order that the model decides.
+
+    So each round of a study, having a new model, looks at other parts of a large slide.
+    """
+    side = RECIPES[model.features.recipe].block_cells
+    mask, blocks = prepared.tissue, Grid(prepared.grid(CELL_PX).cell_px * side)
+    stride = max(1, int(blocks.cell_px / mask.grid.cell_px / 8))
+    mask_xy = np.argwhere(mask.cover[::stride, ::stride] > 127)[:, ::-1] * stride + 0.5
+    block_xy = blocks.to_cells(mask.grid.to_base(mask_xy)).astype(np.int64)
+    places, counts = np.unique(block_xy, axis=0, return_counts=True)
+    is_sparse = counts < counts.max(initial=0) / 2
+    order = np.argsort(is_sparse + place_hash(*places.T, int(model.hash[:6], 16)))
+    return [Box(x, y, x + 1, y + 1).scaled(side) for x, y in places[order].tolist()]
