@@ -9,6 +9,8 @@ from svgpcr_client.server import Record, Server
 
 MARK = "svgpcr"
 """The metadata key on every folder and item that we make. Its `kind` says what the thing is."""
+AREAS_KEY = "svgpcr_areas"
+"""The metadata key of a slide's class areas."""
 
 
 def locate(server: Server, address: str, *kinds: str) -> Record:
@@ -51,16 +53,29 @@ def walk(server: Server, folder: Record) -> Iterator[Record]:
             yield from walk(server, child)
 
 
-def item_named(server: Server, folder_id: str, name: str) -> Record | None:
-    return next(iter(server.list_all("item", folderId=folder_id, name=name)), None)
+def items_in(server: Server, folder: Record) -> list[Record]:
+    return server.list_all("item", folderId=folder["_id"])
 
 
 def files_of(server: Server, item: Record) -> list[Record]:
     return server.list_all(f"item/{item['_id']}/files")
 
 
-def content_of(server: Server, file: Record) -> bytes:
-    content = server.download(f"file/{file['_id']}/download")
-    if len(content) != file["size"]:
+def content_of(server: Server, file: Record, at_most: int | None = None) -> bytes:
+    size = min(file["size"], at_most or file["size"])
+    part = {"endByte": size} if size < file["size"] else {}
+    content = server.download(f"file/{file['_id']}/download", **part)
+    if len(content) != size:
         raise ServerError(f"{file['name']} is damaged on {server.api_url}. Upload it again.")
     return content
+
+
+def model_file(server: Server, found: Record) -> Record:
+    """The model's file, given that file, a model's item of ours, or an item of one file."""
+    if found["_modelType"] == "file":
+        return found
+    files = files_of(server, found)
+    files = [file for file in files if mark_of(found).get("model") in (None, file["_id"])]
+    if len(files) != 1:
+        raise ServerError(f"{found['name']} holds {len(files)} files. Choose the model's own file.")
+    return files[0]

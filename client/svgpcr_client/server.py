@@ -150,7 +150,7 @@ def connect(url: str | None = None) -> Server:
     """The server at `url` or GIRDER_API_URL, as the owner of GIRDER_API_KEY or GIRDER_TOKEN."""
     url = url or os.environ.get("GIRDER_API_URL")
     api_key, token = (os.environ.get(f"GIRDER_{name}", "").strip() for name in ("API_KEY", "TOKEN"))
-    if not url:
+    if not url or not url.startswith(("http://", "https://")):
         raise ServerError("Set GIRDER_API_URL to the server, such as https://HOST/api/v1.")
     if not api_key and not token:
         raise ServerError("Set GIRDER_API_KEY to a key from My account > API keys in Girder.")

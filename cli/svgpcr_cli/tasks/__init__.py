@@ -1,0 +1,1 @@
+"""The Slicer CLI tasks that Digital Slide Archive runs in the Docker image."""

@@ -1,0 +1,102 @@
+"""The tasks, as a pathologist sees them in the Analyses menu."""
+
+from svgpcr.options import (
+    EvaluateOptions,
+    PredictOptions,
+    RunOptions,
+    SuggestOptions,
+    TrainOptions,
+)
+from svgpcr_cli.tasks.parameters import Parameter, Section, Task, declared
+from svgpcr_client.options import LayerOptions, ResultOptions
+
+BY_ID = {"reference": "_girder_id_"}
+"""Makes the worker pass an id, where it would download the whole slide or folder."""
+
+SLIDE = Parameter("slide", "image", "Slide", "The slide to map.", attributes=BY_ID, required=True)
+MODEL = Parameter(
+    "model", "file", "Model", "A model file from Train SVGPCR.", attributes=BY_ID, required=True
+)
+STUDY = Parameter(
+    "study", "directory", "Study", "A folder of annotated slides.", attributes=BY_ID, required=True
+)
+REGION = Parameter(
+    "region",
+    "region",
+    "Region",
+    "Draw what to map, or leave this as it is for the whole slide.",
+    default="-1,-1,-1,-1",
+    attributes={"shapes": "rectangle,polygon,multi"},
+)
+SLIDE_FILE = Parameter(
+    "slide_file", "file", "Slide file", "The same slide's file; a whole slide is read faster so."
+)
+
+WHAT_TO_SHOW = (REGION, *declared(LayerOptions, "share"), *declared(PredictOptions, "uncertainty"))
+MORE_RESULTS = Section(
+    "More results",
+    (
+        *declared(PredictOptions, but=("uncertainty",)),
+        *declared(LayerOptions, but=("share",)),
+    ),
+)
+LEARNING = Section("Learning", (*declared(TrainOptions),))
+COMPUTING = Section("Reading and computing", (*declared(RunOptions),))
+MAPPING = Section(COMPUTING.label, (*COMPUTING.parameters, SLIDE_FILE))
+SERVER = Section(
+    "Server (leave empty)",
+    (
+        Parameter("girderApiUrl", "string", "Address", "The server fills this in.", default=""),
+        Parameter("girderToken", "string", "Token", "The server fills this in.", default=""),
+    ),
+)
+
+
+def _study(*parameters: Parameter) -> Section:
+    return Section("Study", (STUDY, *parameters, *declared(ResultOptions)), folded=False)
+
+
+TASKS = {
+    "RunSVGPCR": Task(
+        "Run SVGPCR",
+        "Learns from everyone's outlines in this slide's folder, and maps the tissue. "
+        "For research use only.",
+        (
+            Section("What to map", (SLIDE, *WHAT_TO_SHOW), folded=False),
+            MORE_RESULTS,
+            LEARNING,
+            MAPPING,
+            SERVER,
+        ),
+    ),
+    "TrainSVGPCR": Task(
+        "Train SVGPCR",
+        "Learns a model from a folder's outlines, and reports how reliable each annotator is.",
+        (_study(), LEARNING, COMPUTING, SERVER),
+    ),
+    "PredictSVGPCR": Task(
+        "Predict with SVGPCR",
+        "Maps the tissue with a model that is already trained. For research use only.",
+        (
+            Section("What to map", (SLIDE, MODEL, *WHAT_TO_SHOW), folded=False),
+            MORE_RESULTS,
+            MAPPING,
+            SERVER,
+        ),
+    ),
+    "EvaluateSVGPCR": Task(
+        "Evaluate SVGPCR",
+        "Scores SVGPCR and its rivals on parts of the study that they did not learn from.",
+        (
+            _study(*declared(EvaluateOptions)),
+            Section(LEARNING.label, (*declared(TrainOptions, but=("method",)),)),
+            COMPUTING,
+            SERVER,
+        ),
+    ),
+    "SuggestSVGPCR": Task(
+        "Suggest work with SVGPCR",
+        "Marks the outlines most worth a second look, and who should annotate what next.",
+        (_study(*declared(SuggestOptions)), LEARNING, COMPUTING, SERVER),
+    ),
+}

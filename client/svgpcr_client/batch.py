@@ -1,0 +1,87 @@
+"""Mapping slides as one job each, spread over the server's workers."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from svgpcr.errors import ServerError, SvgpcrError
+from svgpcr.options import PredictOptions, RunOptions, TrainOptions
+from svgpcr.progress import Progress, silent
+from svgpcr_client import jobs
+from svgpcr_client.catalogue import slides_among, study_folder
+from svgpcr_client.options import LayerOptions
+from svgpcr_client.places import items_in, model_file, walk
+from svgpcr_client.request import MapRequest
+from svgpcr_client.server import Record, Server
+from svgpcr_client.slide import GirderSlide
+from svgpcr_client.study import GirderStudy
+
+
+@dataclass(frozen=True)
+class Started:
+    """A slide and its job. Without a job it was mapped before, unless there is an `error`."""
+
+    item: Record
+    job_id: str | None = None
+    error: str = ""
+
+
+def slides_in(server: Server, folder: Record) -> list[Record]:
+    """The subfolders' too, which the server's own batch jobs pass over."""
+    slides = [item for one in walk(server, folder) for item in slides_among(items_in(server, one))]
+    if not slides:
+        raise ServerError(f"There are no slides in {folder['name']} that you may read.")
+    return slides
+
+
+def study_model(
+    server: Server,
+    folder_id: str,
+    options: TrainOptions = TrainOptions(),
+    run: RunOptions = RunOptions(),
+    image: str | None = None,
+    progress: Progress = silent,
+) -> Record:
+    """The model file that the button would use in this folder, from a training job if need be."""
+    study = GirderStudy(server, study_folder(server, folder_id))
+    if published := study.published_model():
+        return published
+    parameters = {"study": study.folder["_id"], **jobs.parameters_of(options, run)}
+    [job] = jobs.follow(server, [jobs.submit(server, "TrainSVGPCR", parameters, image)], progress)
+    if not job.succeeded:
+        raise ServerError(f"Training on {study.name} {job.state} (job {job.id}). {job.reason}")
+    return model_file(server, server.get(f"item/{dict(job.stored)['model']}"))
+
+
+def start_mapping(
+    server: Server,
+    slides: Sequence[Record],
+    model: Record,
+    region: str,
+    predict: PredictOptions,
+    layers: LayerOptions,
+    run: RunOptions = RunOptions(),
+    image: str | None = None,
+    again: bool = False,
+) -> Iterator[Started]:
+    """A job for each slide that this model and these options have not yet mapped."""
+    for item in slides:
+        try:
+            request = MapRequest.of(GirderSlide(server, item), region, predict, layers, run)
+            request.check(server)
+        except SvgpcrError as error:
+            yield Started(item, error=str(error))
+            continue
+        if not again and request.is_answered(server, model):
+            yield Started(item)
+            continue
+        file_id = item["largeImage"]["fileId"]
+        parameters = {
+            "slide": file_id,
+            "model": model["_id"],
+            "region": [float(n) for n in re.sub(r"[][(),]", " ", region).split()] or None,
+            # Even downloaded, a whole slide's file is less to move than its decoded pixels.
+            "slide_file": file_id if request.region is None else None,
+            **jobs.parameters_of(predict, layers, run),
+        }
+        yield Started(item, jobs.submit(server, "PredictSVGPCR", parameters, image))

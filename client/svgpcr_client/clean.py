@@ -1,0 +1,58 @@
+"""Removing what jobs left in a user's private folder and nobody needs any more."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+
+from svgpcr.errors import ServerError
+from svgpcr_client.documents import whole_document
+from svgpcr_client.places import files_of, mark_of
+from svgpcr_client.server import Record, Server
+from svgpcr_client.storage import DRAFT, PRIVATE_FOLDER, Shelf
+
+DRAFT_LIFE = timedelta(days=1)
+"""A younger draft may belong to a job that is still running."""
+
+
+def private_shelves(server: Server, everyone: bool = False) -> Iterator[Shelf]:
+    """The user's private folder or, for an admin, everyone's. It makes none."""
+    if everyone and not (server.get("user/me") or {}).get("admin"):
+        raise ServerError("Cleaning every account takes an admin's API key, with full access.")
+    users = [user["_id"] for user in server.list_all("user")] if everyone else [server.user_id]
+    for user_id in users:
+        folders = server.list_all(
+            "folder", parentType="user", parentId=user_id, name=PRIVATE_FOLDER
+        )
+        yield from (Shelf(server, folder) for folder in folders)
+
+
+def outdated(shelf: Shelf, age: timedelta, latest_too: bool = False) -> list[Record]:
+    """Caches and models older than `age`, but for each study's latest model; and leftovers.
+
+    Only items with our mark are ever chosen. Layers, evaluations and suggestions stay.
+    """
+    now = datetime.now(UTC)
+    chosen = orphaned_pixelmaps(shelf)
+    studies_with_a_model = set()
+    for item in shelf.items("cache", "model", DRAFT):
+        mark = mark_of(item)
+        if mark["kind"] == "model" and not latest_too and mark["study"] not in studies_with_a_model:
+            studies_with_a_model.add(mark["study"])
+        elif now - _last_written(shelf.server, item) >= (
+            DRAFT_LIFE if mark["kind"] == DRAFT else age
+        ):
+            chosen.append(item)
+    return chosen
+
+
+def orphaned_pixelmaps(shelf: Shelf) -> list[Record]:
+    """Those whose layer has been deleted."""
+    return [
+        item
+        for item in shelf.items("pixelmap")
+        if not whole_document(shelf.server, {"_id": mark_of(item)["layer"]})
+    ]
+
+
+def _last_written(server: Server, item: Record) -> datetime:
+    times = (record["created"] for record in (item, *files_of(server, item)))
+    return max(map(datetime.fromisoformat, times)).replace(tzinfo=UTC)

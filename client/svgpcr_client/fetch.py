@@ -1,0 +1,69 @@
+"""Downloading what jobs have stored."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path, PurePath
+
+from svgpcr.annotations.layers import body_of
+from svgpcr.output import file_name, written_whole
+from svgpcr_client.batch import slides_in
+from svgpcr_client.documents import own_documents_on, whole_document
+from svgpcr_client.jobs import Job
+from svgpcr_client.layers import layer_mark
+from svgpcr_client.places import content_of, files_of, mark_of
+from svgpcr_client.server import Record, Server
+from svgpcr_client.storage import private_shelf
+
+RESULTS = ("model", "evaluation", "suggestions")
+
+
+def fetch(server: Server, source: Record, folder: Path) -> Iterator[Path]:
+    """Writes what a job stored, a result's files, a slide's layers, or all that of a folder.
+
+    From a folder, these are the user's own layers and her latest result of each kind.
+    """
+    layers, items = _stored_by(server, source)
+    taken: set[str] = set()
+    for listed in layers:
+        if document := whole_document(server, listed):
+            name = _layer_name(server.get(f"item/{document['itemId']}"), document)
+            name = f"{name}.{document['_id']}" if name.casefold() in taken else name
+            taken.add(name.casefold())
+            yield _write(folder / f"{name}.json", json.dumps(body_of(document)).encode())
+    for item in items:
+        for file in files_of(server, item):
+            path = folder / file_name(mark_of(item)["kind"]) / file_name(file["name"])
+            yield _write(path, content_of(server, file))
+
+
+def _stored_by(server: Server, source: Record) -> tuple[list[Record], list[Record]]:
+    """Layers, newest first, and items."""
+    if source["_modelType"] == "job":
+        stored = Job.from_record(source).stored
+        layers = [{"_id": key} for kind, key in stored if kind == "layer"]
+        items = (server.find(f"item/{key}") for kind, key in stored if kind != "layer")
+        return layers, list({mark_of(item)["kind"]: item for item in items if item}.values())
+    if source["_modelType"] == "item":
+        return ([], [source]) if mark_of(source) else (_own_layers(server, source), [])
+    results = private_shelf(server).items(*RESULTS, study_id=source["_id"])
+    latest = {mark_of(item)["kind"]: item for item in reversed(results)}
+    layers = [layer for item in slides_in(server, source) for layer in _own_layers(server, item)]
+    return layers, list(latest.values())
+
+
+def _own_layers(server: Server, item: Record) -> list[Record]:
+    return list(filter(layer_mark, own_documents_on(server, item["_id"])))[::-1]
+
+
+def _layer_name(item: Record, document: Record) -> str:
+    """Never the bare stem, under which a person's exported outlines are kept."""
+    mark = layer_mark(document)
+    kind = f"as {mark['as']}" if mark.get("as") else mark.get("kind")
+    part = ".region" if mark.get("region") else ""
+    return file_name(f"{PurePath(item['name']).stem}.{kind}{part}")
+
+
+def _write(path: Path, content: bytes) -> Path:
+    with written_whole(path) as draft:
+        draft.write_bytes(content)
+    return path

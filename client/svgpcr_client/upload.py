@@ -1,0 +1,116 @@
+"""Copying a local study to a Girder folder, keeping who drew what."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from svgpcr.annotations.dsa import drawing_document
+from svgpcr.errors import ServerError
+from svgpcr.features.cache import cache_key
+from svgpcr.progress import Progress, silent, tracked
+from svgpcr.slides.local import LocalSlide
+from svgpcr.study.local import LocalStudy
+from svgpcr.study.survey import survey
+from svgpcr_client.catalogue import has_config
+from svgpcr_client.documents import add_document, own_documents_on
+from svgpcr_client.places import files_of, items_in, locate
+from svgpcr_client.server import Record, Server
+from svgpcr_client.settings import upload_settings
+from svgpcr_client.slide import GirderSlide, is_slide
+from svgpcr_client.storage import ensure_item, ensure_large_image, require_write, upload_path
+from svgpcr_client.study import GirderStudy
+
+UPLOADED = "uploaded"
+"""The attribute that stands for a document's content as it was uploaded."""
+
+
+@dataclass(frozen=True)
+class Uploaded:
+    items: dict[str, Record]
+    """By slide name."""
+    warnings: tuple[str, ...]
+
+
+def upload_study(
+    server: Server, local_folder: Path, folder_id: str, progress: Progress = silent
+) -> Uploaded:
+    """Each person's outlines on a slide become one document of the uploader's that names them.
+
+    A rerun sends only what is missing or changed, so it also resumes a broken upload.
+    """
+    folder = locate(server, folder_id, "folder")
+    require_write(folder, "upload to it")
+    study = LocalStudy(local_folder)
+    found = survey(study, progress=progress)
+    slides, warnings = {name: study.slide(name) for name in study.slide_names}, [*found.warnings]
+    drawn, items = {slide.name: slide.drawn for slide in found.slides}, {}
+    for name in tracked(slides, "Uploading slides", progress):
+        item = items[name] = _slide(server, folder, slides[name])
+        earlier = own_documents_on(server, item["_id"])
+        for annotator, areas in drawn.get(name, {}).items():
+            document = drawing_document(annotator, areas, found.colors, annotator)
+            if not _send(server, item, document, earlier):
+                warnings.append(
+                    f"{annotator}'s outlines on {name} were edited on the server, and stay as "
+                    "they are. Delete them there to upload them again."
+                )
+    return Uploaded(items, (*warnings, *_settings(server, study, folder)))
+
+
+def _settings(server: Server, study: LocalStudy, folder: Record) -> Iterator[str]:
+    """Unless the uploader is an importer, only her own jobs would believe the documents' names."""
+    remote = GirderStudy(server, folder)
+    login = remote.login_of(server.user_id)
+    if not has_config(item for item in items_in(server, folder) if item["size"]):
+        config = replace(study.config, importers=(*study.config.importers, server.user_id))
+        if config.model and (model := study.folder / config.model).is_file():
+            _file(server, ensure_item(server, folder, model.name), model)
+            config = replace(config, model=model.name)
+        upload_settings(server, folder, config)
+    elif not {login, server.user_id} & set(remote.config.importers):
+        yield (
+            f"The svgpcr.yaml in {folder['name']} was kept. Add {login} to its importers, "
+            "or other people's jobs will credit all these outlines to that account."
+        )
+
+
+def _slide(server: Server, folder: Record, slide: LocalSlide) -> Record:
+    item = ensure_item(server, folder, slide.path.name)
+    ensure_large_image(server, item, _file(server, item, slide.path))
+    item = server.get(f"item/{item['_id']}")
+    if is_slide(item) and GirderSlide(server, item).header.bounds != slide.header.bounds:
+        raise ServerError(
+            f"{slide.path.name} has another size on the server, as a slide of several files does "
+            "without the rest. Have an admin import it into an assetstore."
+        )
+    return item
+
+
+def _file(server: Server, item: Record, path: Path) -> Record:
+    there = files_of(server, item)
+    if there and there[0]["size"] != path.stat().st_size:
+        raise ServerError(
+            f"The folder on the server holds a different {path.name}. Rename or remove one of them."
+        )
+    return there[0] if there else upload_path(server, item, path)
+
+
+def _send(server: Server, item: Record, document: Record, earlier: list[Record]) -> bool:
+    """Replaces that person's earlier upload; False if that was edited, and so stays."""
+    attributes = document["attributes"]
+    attributes[UPLOADED] = cache_key(json.dumps(document))
+    same_person = [
+        one
+        for one in earlier
+        if UPLOADED in (noted := one["annotation"].get("attributes") or {})
+        and noted.get("annotator") == attributes["annotator"]
+    ]
+    stale = [one for one in same_person if one["annotation"]["attributes"] != attributes]
+    if any(one["updated"] != one["created"] for one in stale):
+        return False
+    if stale == same_person:
+        add_document(server, item["_id"], document)
+    for one in stale:
+        server.delete(f"annotation/{one['_id']}")
+    return True
