@@ -8,7 +8,7 @@ from svgpcr.features.engine import Engine
 from svgpcr.features.hardware import choose_device, choose_precision
 from svgpcr.features.recipe import FeatureSpec
 from svgpcr.features.shared import SharedEngine
-from svgpcr.features.weights import Weights, load_weights
+from svgpcr.features.weights import load_weights
 from svgpcr.options import RunOptions
 from svgpcr.slides.pixels import ScaledSlide
 from svgpcr.slides.prepared import Inspection, PreparedSlide, inspect
@@ -17,24 +17,17 @@ from svgpcr.slides.stain import StainSample, normaliser
 
 
 class Extractor:
-    def __init__(
-        self,
-        spec: FeatureSpec,
-        run: RunOptions,
-        cache: Cache | None,
-        weights: Weights | None = None,
-    ) -> None:
+    def __init__(self, spec: FeatureSpec, run: RunOptions, cache: Cache | None) -> None:
         self.spec = spec
         self.run = run
         self.cache = cache or FolderCache()
         self.device = choose_device(run)
         self.precision = choose_precision(run, self.device, can_be_int8=spec.engine == "shared")
-        self._weights = weights
 
     @cached_property
     def engine(self) -> Engine:
         """Built at first use: a run that finds everything in the cache needs no network."""
-        weights = self._weights or load_weights(self.spec.backbone, self.run.weights)
+        weights = load_weights(self.spec.backbone, self.run.weights)
         if weights.hash != self.spec.weights_hash:
             raise WeightsError(
                 f"The weights in {self.run.weights or 'the hub cache'} are not those of "

@@ -1,12 +1,43 @@
 """The two recipes, and the full description of features that a model file keeps."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from svgpcr.slides.stain import LabStatistics
 
 CELL_PX = 8
 """The side of a cell, in model pixels: the stride of VGG16's fourth stage."""
+CONVOLUTIONS_PER_STAGE = (2, 2, 3, 3, 3)
 WINDOW_PX = 224
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """Where one of VGG16's layers looks. The fifth stage is dilated, to keep a step of one cell."""
+
+    name: str
+    stride_px: int
+    """The step of its output, in input pixels."""
+    dilation: int
+    margin_px: int
+    """How much of the input it uses up on each side."""
+
+
+def vgg_geometry() -> Iterator[Geometry]:
+    stride_px = 1
+    for stage, count in enumerate(CONVOLUTIONS_PER_STAGE, start=1):
+        dilation = 2 if stage == 5 else 1
+        for number in range(1, count + 1):
+            yield Geometry(f"conv{stage}_{number}", stride_px, dilation, dilation * stride_px)
+        margin_px = CELL_PX if stride_px == CELL_PX else 0
+        stride_px = min(2 * stride_px, CELL_PX)
+        yield Geometry(f"pool{stage}", stride_px, dilation, margin_px)
+
+
+def halo_px(layer: str) -> int:
+    """How far beyond a cell the pixels lie that `layer` needs for it."""
+    names, margins = zip(*((each.name, each.margin_px) for each in vgg_geometry()), strict=True)
+    return int(sum(margins[: names.index(layer) + 1]))
 
 
 @dataclass(frozen=True)
@@ -76,5 +107,11 @@ class FeatureSpec:
 
     @property
     def reach_px(self) -> int:
-        """About how far from a cell, in model pixels, the image still shapes its features."""
-        return WINDOW_PX // 2
+        """How far beyond a cell, in model pixels, the image can still shape its features."""
+        if self.engine == "windows":
+            return WINDOW_PX // 2
+        return max(
+            halo_px(layer) + pooling.window_cells // 2 * CELL_PX
+            for pooling in self.poolings
+            for layer in pooling.layers
+        )

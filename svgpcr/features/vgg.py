@@ -1,7 +1,6 @@
 """VGG16's convolutions, without padding, giving chosen layers on the grid of cells.
 
-With no padding, an output depends on the pixels under it alone, so tiles join without seams. The
-fifth stage is dilated, which keeps its step at one cell.
+With no padding, an output depends on the pixels under it alone, so tiles join without seams.
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -12,25 +11,17 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from svgpcr.errors import WeightsError
-from svgpcr.features.recipe import CELL_PX
+from svgpcr.features.recipe import CELL_PX, Geometry, vgg_geometry
 from svgpcr.features.weights import Weights
-
-CONVOLUTIONS_PER_STAGE = (2, 2, 3, 3, 3)
 
 Step = Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True)
-class Layer:
+class Layer(Geometry):
     """A convolution with its ReLU or, where `weight` is None, a 2 by 2 max-pool."""
 
-    name: str
     channels: int
-    stride_px: int
-    """The step of its output, in input pixels."""
-    dilation: int
-    margin_px: int
-    """How much of the input it uses up on each side."""
     weight: Tensor | None = None
     bias: Tensor | None = None
 
@@ -47,24 +38,17 @@ def read_layers(weights: Weights, wanted: Collection[str]) -> list[Layer]:
 
 
 def _layers(weights: Weights) -> Iterator[Layer]:
-    index, stride_px = 0, 1
-    for stage, count in enumerate(CONVOLUTIONS_PER_STAGE, start=1):
-        dilation = 2 if stage == 5 else 1
-        for number in range(1, count + 1):
-            weight, bias = (
-                weights.tensors[f"features.{index}.{part}"] for part in ("weight", "bias")
-            )
-            if index == 0:
-                weight = weight / weights.deviation[:, None, None]
-            name, margin_px = f"conv{stage}_{number}", dilation * stride_px
-            yield Layer(
-                name, len(bias), stride_px, dilation, margin_px, weight.float(), bias.float()
-            )
-            index += 2
-        keeps_stride = stride_px == CELL_PX
-        stride_px = min(2 * stride_px, CELL_PX)
-        yield Layer(f"pool{stage}", len(bias), stride_px, dilation, CELL_PX * keeps_stride)
-        index += 1
+    index, channels = 0, 3  # timm numbers a convolution, its ReLU and a pool alike.
+    for geometry in vgg_geometry():
+        if geometry.name.startswith("pool"):
+            yield Layer(**vars(geometry), channels=channels)
+            index += 1
+            continue
+        weight, bias = (weights.tensors[f"features.{index}.{part}"] for part in ("weight", "bias"))
+        if index == 0:
+            weight = weight / weights.deviation[:, None, None]
+        index, channels = index + 2, len(bias)
+        yield Layer(**vars(geometry), channels=channels, weight=weight.float(), bias=bias.float())
 
 
 def pool(layer: Layer) -> Step:

@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +31,7 @@ class Weights:
     def deviation(self) -> Tensor:
         return 255 * torch.tensor(self.config["pretrained_cfg"]["std"])
 
-    @cached_property
+    @property
     def hash(self) -> str:
         digest = hashlib.sha256()
         for name, tensor in sorted(self.tensors.items()):
@@ -42,7 +41,7 @@ class Weights:
 
 
 def find_weights(name: str, folder: str | None = None) -> Path:
-    """The folder with the backbone's files: the one given, else the hub's cache, filled if need be."""
+    """The folder with the backbone's files: the one given, or one in the hub's cache."""
     if folder is not None:
         return Path(folder)
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
@@ -51,7 +50,8 @@ def find_weights(name: str, folder: str | None = None) -> Path:
         cached = [try_to_load_from_cache(name, file) for file in FILES]
         if all(isinstance(path, str) for path in cached):
             return Path(str(cached[0])).parent
-        return [Path(hf_hub_download(name, file)) for file in FILES][0].parent
+        downloaded = [hf_hub_download(name, file) for file in FILES]
+        return Path(downloaded[0]).parent
     except Exception as error:  # The hub, its HTTP client and the system each have their own.
         raise WeightsError(
             f"The weights of {name} are not on this machine, and huggingface.co did not give them "

@@ -17,11 +17,11 @@ TILE_PX = 256
 def write_pyramid(
     path: Path, planes: Sequence[NDArray[np.uint8]], mpp: float, description: Mapping[str, Any]
 ) -> None:
-    """Lossless, with a page for each of `planes` (row, column) and its levels beneath it.
+    """Lossless, with a page for each of `planes` (row, column[, RGB]), and its levels.
 
     Levels take every other pixel, since the mean of two labels is no label.
     """
-    levels = max(0, int(np.ceil(np.log2(max(planes[0].shape) / TILE_PX))))
+    levels = max(0, int(np.ceil(np.log2(max(planes[0].shape[:2]) / TILE_PX))))
     with written_whole(path) as draft, tifffile.TiffWriter(draft, bigtiff=True) as tiff:
         for plane in planes:
             for level in range(levels + 1):
@@ -36,7 +36,7 @@ def write_pyramid(
                     shape=image.shape,
                     dtype=np.uint8,
                     tile=(TILE_PX, TILE_PX),
-                    photometric="minisblack",
+                    photometric="rgb" if image.ndim == 3 else "minisblack",
                     compression="zlib",
                     compressionargs={"level": 1},
                     resolution=(1e4 / mpp / step,) * 2,

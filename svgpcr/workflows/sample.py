@@ -78,12 +78,11 @@ def sample_cells(
     run: RunOptions,
     cache: Cache | None = None,
     progress: Progress = silent,
-    like: CellSample | None = None,
+    spec: FeatureSpec | None = None,
+    projection: Projection | None = None,
 ) -> CellSample:
-    """With `like`, the cells are described just as that sample's, so its models apply to them."""
-    extractor = (
-        Extractor(like.spec, run, cache) if like else _extractor(survey, options, run, cache)
-    )
+    """With a model's `spec` and `projection`, the cells are described just as it expects."""
+    extractor = Extractor(spec or feature_spec(survey, options, run), run, cache)
     slides = [
         extractor.prepare(surveyed.slide)
         for surveyed in tracked(survey.slides, "Finding the tissue", progress)
@@ -109,7 +108,7 @@ def sample_cells(
         return _features(voted, chosen, slides, extractor, view, progress)
 
     plain = features(0)
-    projection = like.projection if like else fit_projection(plain)
+    projection = projection or fit_projection(plain)
     views = EXTRA_VIEWS if needs_views(options.method) else ()
     slide, cell_xy, weight = slide[chosen], cell_xy[chosen], 1 / chances[chosen]
     regions = np.column_stack([slide, cell_xy // REGION_CELLS])
@@ -134,12 +133,10 @@ def cached_cells(slide: PreparedSlide, cells: Box, spec: FeatureSpec) -> NDArray
     return kept & slide.has_tissue(slide.grid(CELL_PX), cells)
 
 
-def _extractor(
-    survey: Survey, options: TrainOptions, run: RunOptions, cache: Cache | None
-) -> Extractor:
+def feature_spec(survey: Survey, options: TrainOptions, run: RunOptions) -> FeatureSpec:
     recipe, weights = RECIPES[options.recipe], load_weights(options.backbone, run.weights)
     scanned_mpp = [surveyed.slide.header.chosen_mpp(run) for surveyed in survey.slides]
-    spec = FeatureSpec(
+    return FeatureSpec(
         recipe=options.recipe,
         engine=options.engine,
         backbone=options.backbone,
@@ -150,7 +147,6 @@ def _extractor(
         stain=options.stain,
         stain_reference=REFERENCE,
     )
-    return Extractor(spec, run, cache, weights)
 
 
 def _votes_in(block: Block, survey: Survey, slide: PreparedSlide, spec: FeatureSpec) -> _Voted:

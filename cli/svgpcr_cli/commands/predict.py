@@ -43,7 +43,6 @@ def predict(
 ) -> None:
     """Map the tissue of each SLIDE with MODEL."""
     from svgpcr.annotations.region import parse_region
-
     from svgpcr.model_file import load_model
     from svgpcr.workflows import predict as workflow
 
