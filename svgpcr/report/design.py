@@ -36,7 +36,7 @@ def _of_people(record: CrowdRecord, people: list[Person]) -> Iterator[WeakPoint]
     if loners := [person for person in people if person.shares_nothing]:
         yield WeakPoint(
             f"No region is shared with anyone by {names(loners)}. Their reliability is weakly "
-            "known: it rests only on the model's view of the tissue.",
+            "known: it rests only on the model’s view of the tissue.",
             "Give them a few regions that others have drawn too.",
         )
     if len(groups := _groups(record)) > 1:
@@ -49,7 +49,7 @@ def _of_people(record: CrowdRecord, people: list[Person]) -> Iterator[WeakPoint]
     crowd = [person for person in people if not person.is_expert]
     if narrow := [person for person in crowd if np.count_nonzero(person.area_mm2) == 1]:
         yield WeakPoint(
-            f"Only one class each was drawn by {names(narrow)}. What they miss, and how they "
+            f"Drawing is limited to one class for {names(narrow)}. What they miss, and how they "
             "would label other classes, cannot be known.",
             "Ask them to label all the tissue in a few regions.",
         )

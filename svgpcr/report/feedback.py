@@ -55,8 +55,9 @@ def feedback_for(record: CrowdRecord, name: str) -> Feedback:
 
 
 def _standing(person: Person, people: list[Person], label: int) -> Standing | None:
-    others = np.array([one.skill[label] for one in ranking(people, label) if one is not person])
-    if person.unknown[label] or len(others) < LEAST_OTHERS:
+    ranked = ranking(people, label)
+    others = [one.skill[label] for one in ranked if one is not person]
+    if person.unknown[label] or person.doubt or len(others) < LEAST_OTHERS:
         return None
-    rank = 1 + int((others > person.skill[label]).sum())
+    rank = 1 + [one.place for one in ranked].index(person.place)
     return Standing(rank, len(others) + 1, float(np.median(others)))

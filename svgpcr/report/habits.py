@@ -38,16 +38,18 @@ def listed(names: Iterable[str], most: int | None = LISTED) -> str:
 
 def _confusion(person: Person, classes: Sequence[str]) -> str:
     slips = np.nan_to_num(person.reliability) * (1 - np.eye(len(classes)))
-    said, true = divmod(int(slips.argmax()), len(classes))
+    is_sure = (slips >= MARKED) & (person.low >= MARKED / 3)
+    said, true = divmod(int((slips + is_sure).argmax()), len(classes))
     worst = f"{percent(slips[said, true])} of {classes[true]} “{classes[said]}”"
-    interval = f"(95% interval {percent(person.low[said, true])} to "
-    interval += f"{percent(person.high[said, true])})"
+    low, high = percent(person.low[said, true]), percent(person.high[said, true])
+    interval = f"(95% interval {low} to {high})"
     if slips.max() < MARKED:
-        return f"No marked habit: at worst, calls {worst}."
-    if person.low[said, true] < MARKED / 3:
-        return f"May call {worst}, but the evidence is thin {interval}."
+        return f"No marked habit so far: at worst, calls {worst}."
     if (slips.max(axis=1) >= max(MARKED, slips.max() / 2)).sum() >= min(3, len(classes)):
-        return f"Mistakes go in every direction: at worst, calls {worst} {interval}."
+        wrong = percent(1 - np.nanmean(person.reliability.diagonal()))
+        return f"Mistakes go in every direction: about {wrong} of each class is mislabelled."
+    if not is_sure.any():
+        return f"May call {worst}, but the evidence is thin {interval}."
     taken = [label for label in np.argsort(-slips[said]) if slips[said, label] >= MARKED]
     if len(taken) == 1:
         return f"Calls {worst} {interval}."

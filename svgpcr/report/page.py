@@ -7,8 +7,9 @@ attributes, for a `style` attribute would be refused.
 
 import base64
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
+from statistics import fmean
 
 import jinja2
 import numpy as np
@@ -41,13 +42,21 @@ def study_page(record: CrowdRecord, colors: Mapping[str, str], about: Mapping[st
         rankings=[ranking(people, label) for label in range(len(classes))],
         pairs={frozenset(pair[:2]): pair for pair in record.pairs},
         slides=sorted({work.slide for work in record.work}),
-        class_mm2=area_mm2.sum(axis=0),
+        trend=_trend(record.curve),
+        total_mm2=area_mm2.sum(),
         busiest_mm2=area_mm2.sum(axis=1).max() or 1,
     )
 
 
 def feedback_page(feedback: Feedback, colors: Mapping[str, str]) -> str:
     return _rendered("feedback.html", colors=colors, **vars(feedback))
+
+
+def _trend(curve: Sequence[float]) -> list[float]:
+    """A running mean, for each step's value is measured on another batch."""
+    reach = len(curve) // 16
+    spans = (min(step, reach) for step in range(len(curve)))
+    return [fmean(curve[step - span : step + span + 1]) for step, span in enumerate(spans)]
 
 
 def _rendered(template: str, **values: object) -> str:
@@ -71,7 +80,9 @@ def _templates() -> jinja2.Environment:
     templates.filters.update(
         percent=lambda share: "–" if np.isnan(share) else percent(share),
         score=lambda score: "–" if np.isnan(score) else f"{score:.2f}",
-        mm2=lambda area: f"{area:,.0f}" if area >= 1000 else f"{area:.3g}",
+        mm2=lambda area: (
+            f"{area:,.{1 if area >= 100 else 3}f}" if not 0 < area < 5e-4 else "< 0.001"
+        ),
         along=lambda share: f"{share:.2%}",
         shade=lambda share: round(share * SHADES),
         counted=lambda number, noun: f"{number:,} {noun}{'' if number == 1 else 's'}",

@@ -59,7 +59,7 @@ class Person:
 
 
 def people_of(record: CrowdRecord) -> list[Person]:
-    """Everyone: experts first, then from the most skilled down, then those not measured."""
+    """Everyone: experts, then by falling skill with the weakly known apart, then the rest."""
     cells, mix = np.array(record.cells), np.array(record.mix)
     area_mm2 = np.zeros(cells.shape[:2])
     slides: list[list[str]] = [[] for _ in record.annotators]
@@ -96,13 +96,17 @@ def people_of(record: CrowdRecord) -> list[Person]:
                 skill_high=_dice(high, low, mix),
             )
         )
-    return sorted(people, key=lambda one: (not one.is_expert, -np.nan_to_num(one.overall_skill)))
+    people.sort(key=lambda one: -np.nan_to_num(one.overall_skill))
+    return sorted(people, key=lambda one: (not one.is_expert, not one.is_measured, bool(one.doubt)))
 
 
 def ranking(people: list[Person], label: int) -> list[Person]:
-    """Those who are measured on a class, the most skilled first."""
+    """Those who are measured on a class, the most skilled first.
+
+    The weakly known come last: where nobody checks a person, their mistakes pass for the truth.
+    """
     measured = [person for person in people if not person.unknown[label]]
-    return sorted(measured, key=lambda person: -person.skill[label])
+    return sorted(measured, key=lambda person: (bool(person.doubt), -person.skill[label]))
 
 
 def _dice(hits: Array, slips: Array, mix: Array) -> Array:

@@ -5,13 +5,15 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from svgpcr.annotations.dsa import is_untouched, marked_document
 from svgpcr.grid import Box
 from svgpcr.output import file_name, write_csv, written_whole
-from svgpcr.workflows.suggesting.plan import Task
-from svgpcr.workflows.suggesting.review import Review
+
+if TYPE_CHECKING:  # They bring in torch, which marking regions on a server does not need.
+    from svgpcr.workflows.suggesting.plan import Task
+    from svgpcr.workflows.suggesting.review import Review
 
 PLACE = ("slide", "annotator", "left", "top", "width", "height")
 LAYERS = {"review": ("SVGPCR review queue", "#ffd400"), "plan": ("SVGPCR work plan", "#00c8ff")}
@@ -20,9 +22,9 @@ LAYERS = {"review": ("SVGPCR review queue", "#ffd400"), "plan": ("SVGPCR work pl
 
 @dataclass(frozen=True)
 class Suggestions:
-    reviews: tuple[Review, ...]
+    reviews: tuple["Review", ...]
     """The likeliest mistake first."""
-    plan: tuple[Task, ...]
+    plan: tuple["Task", ...]
     """Each person's most useful region first."""
     model_hash: str
     warnings: tuple[str, ...]
@@ -32,9 +34,9 @@ class Suggestions:
         elements = defaultdict(list)
         for rank, review in enumerate(self.reviews, 1):
             text = f"{rank}. {review.annotator} drew {review.drawn_as}; likely {review.likely}"
-            elements[review.slide, "review"].append(_rectangle(review.box, "review", text))
+            elements[review.slide, "review"].append(rectangle(review.box, "review", text))
         for task in self.plan:
-            elements[task.slide, "plan"].append(_rectangle(task.box, "plan", task.annotator))
+            elements[task.slide, "plan"].append(rectangle(task.box, "plan", task.annotator))
         layers = defaultdict(list)
         for (slide, kind), rectangles in elements.items():
             attributes = {"kind": kind, "model": self.model_hash, "region": None}
@@ -80,11 +82,12 @@ def _kind(document: dict[str, Any]) -> str:
     return str(document["attributes"]["svgpcr"].get("kind"))
 
 
-def _place(one: Review | Task) -> tuple[object, ...]:
+def _place(one: "Review | Task") -> tuple[object, ...]:
     return one.slide, one.annotator, one.box.left, one.box.top, one.box.width, one.box.height
 
 
-def _rectangle(box: Box, kind: str, text: str) -> dict[str, Any]:
+def rectangle(box: Box, kind: str, text: str) -> dict[str, Any]:
+    """A labelled outline, in the group that is never a class, should someone adopt the layer."""
     return {
         "type": "rectangle",
         "center": [box.left + box.width / 2, box.top + box.height / 2, 0],

@@ -1,0 +1,197 @@
+"""The review queue, the work plan and the consensus, through the command where there is one."""
+
+import itertools
+import json
+import shutil
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import shapely
+
+from svgpcr.annotations.dsa import is_untouched
+from svgpcr.model_file import load_model
+from svgpcr.options import SuggestOptions
+from svgpcr.simulate.study import write_drawing
+from svgpcr.study.local import LocalStudy
+from svgpcr.study.survey import survey
+from svgpcr.workflows import suggest as workflow
+from svgpcr.workflows.consensus import consensus_document
+from svgpcr.workflows.scores import dice
+from svgpcr.workflows.suggesting.look import Look
+from svgpcr.workflows.suggesting.plan import work_plan
+from svgpcr.workflows.suggesting.team import Worker
+
+
+def box_of(row):
+    left, top, width, height = (int(row[key]) for key in ("left", "top", "width", "height"))
+    return shapely.box(left, top, left + width, top + height)
+
+
+def drawings_of(study):
+    return {slide.name: slide.drawn for slide in survey(LocalStudy(study)).slides}
+
+
+@pytest.fixture
+def study(three, generated, tmp_path):
+    """A copy of the study of three, with a slide that nobody has drawn on."""
+    folder = shutil.copytree(three.study, tmp_path / "study")
+    shutil.copyfile(generated.held_out, folder / "unseen.tiff")
+    return folder
+
+
+@pytest.fixture
+def suggested(three, svgpcr, tmp_path):
+    def run(study, *arguments, model=three.model):
+        return svgpcr("suggest", model, study, "-o", tmp_path / "out", *arguments).output
+
+    return run
+
+
+def test_the_queue_starts_with_real_mistakes(three, generated, suggested, read_table, tmp_path):
+    suggested(three.study, "--reviews", 20)
+
+    queue, drawn = read_table(tmp_path / "out/review.csv"), drawings_of(three.study)
+    shares = [float(row["wrong_share"]) for row in queue]
+    assert len(queue) == 20 and shares == sorted(shares, reverse=True)
+    for row in queue[:5]:
+        truth, square = generated.truth[row["slide"]], box_of(row)
+        doubted = drawn[row["slide"]][row["annotator"]][row["drawn_as"]] & square
+        assert (doubted - truth[row["drawn_as"]]).area > 0.7 * square.area
+        assert max(truth, key=lambda name: (doubted & truth[name]).area) == row["likely"]
+    assert Counter(row["annotator"] for row in queue).most_common(1)[0][0] == "overcalls-tumor"
+
+
+def test_the_plan_shares_out_undrawn_tissue_evenly(
+    study, generated, suggested, read_table, tmp_path
+):
+    suggested(study, "--regions", 2, "--region-um", 60)
+
+    plan = read_table(tmp_path / "out/plan.csv")
+    assert Counter(row["annotator"] for row in plan) == dict.fromkeys(generated.reliability, 2)
+    assert {(row["slide"], row["reason"]) for row in plan} == {("unseen", "new tissue")}
+    tissue, boxes = shapely.union_all(list(generated.truth["unseen"].values())), map(box_of, plan)
+    for first, second in itertools.permutations(boxes, 2):
+        assert first.area == 120**2 and (first & second).area == 0
+        assert (first & tissue).area > 0.6 * first.area
+
+
+def test_layers_mark_the_same_places_and_replace_older_ones(study, suggested, read_table, tmp_path):
+    suggested(study, "--region-um", 60)
+
+    layers = tmp_path / "out/layers"
+    for kind in "review", "plan":
+        rows, marked = read_table(tmp_path / f"out/{kind}.csv"), []
+        for path in layers.glob(f"*.{kind}.json"):
+            document = json.loads(path.read_bytes())
+            assert is_untouched(document)
+            marked += [(path.name, *one["center"][:2]) for one in document["elements"]]
+        places = [(f"{row['slide']}.{kind}.json", *box_of(row).centroid.coords[0]) for row in rows]
+        assert sorted(marked) == sorted(places) != []
+
+    (layers / "mine.json").write_text('{"name": "mine", "elements": []}')
+    (study / "unseen.tiff").unlink()
+    suggested(study, "--region-um", 60)
+    assert not (layers / "unseen.plan.json").exists() and (layers / "mine.json").exists()
+
+
+def test_nobody_is_sent_back_to_their_own_drawing(three, suggested, read_table, tmp_path):
+    output = suggested(three.study, "--regions", 100, "--region-um", 60)
+
+    plan, drawn = read_table(tmp_path / "out/plan.csv"), drawings_of(three.study)
+    assert "Too little tissue is left" in output
+    assert "second opinion" in {row["reason"] for row in plan}
+    for row in plan:
+        own = shapely.union_all(list(drawn[row["slide"]][row["annotator"]].values()))
+        assert (own & box_of(row)).area < 0.6 * box_of(row).area
+
+
+def test_a_newcomer_is_measured_first_and_only_the_roster_works(
+    study, generated, suggested, read_table, tmp_path
+):
+    write_drawing(study, "newcomer", "unseen", {"ink": shapely.box(300, 300, 340, 340)})
+    (study / "svgpcr.yaml").write_text("roster: [Newcomer, careful]")
+
+    output = suggested(study, "--region-um", 60)
+
+    assert "has not measured newcomer" in output and "has no class ink" in output
+    plan = read_table(tmp_path / "out/plan.csv")
+    assert {row["annotator"] for row in plan} == {"newcomer", "careful"}
+    first = next(row for row in plan if row["annotator"] == "newcomer")
+    assert first["reason"] == "to measure reliability"
+    yardstick = shapely.union_all(list(drawings_of(study)[first["slide"]]["careful"].values()))
+    assert (yardstick & box_of(first)).area > 0.5 * box_of(first).area
+
+
+def test_each_person_gets_the_class_that_they_are_good_at():
+    base_xy = np.mgrid[8:512:16, 8:128:16].reshape(2, -1).T.astype(float)
+    quarter = base_xy[:, 0].astype(int) // 128
+    sure_first, unsure_first, unsure_second, sure_second = (
+        (1, 0),
+        (0.75, 0.25),
+        (0.25, 0.75),
+        (0, 1),
+    )
+    belief = np.array([sure_first, unsure_first, unsure_second, sure_second])[quarter]
+    features = np.random.default_rng(0).normal(9 * np.eye(4)[quarter]).astype(np.float32)
+    nobody = np.zeros((len(base_xy), 2), np.uint8)
+    look = Look(
+        "slide", (512, 128), 1.0, ((0, 0, 512, 128),), 16, base_xy, features, belief, nobody
+    )
+    team = [Worker("on-second", np.array([0.3, 0.9])), Worker("on-first", np.array([0.9, 0.3]))]
+
+    plan = work_plan([look], team, ("first", "second"), SuggestOptions(regions=1, region_um=128))
+
+    assert {task.annotator: task.box.left for task in plan} == {"on-first": 128, "on-second": 256}
+
+
+def test_a_damaged_undrawn_slide_is_named_and_passed_over(study, suggested, read_table, tmp_path):
+    (study / "broken.tiff").write_bytes(b"II*\0 and no more")
+
+    assert "broken is left out of the plan" in suggested(study, "--region-um", 60)
+    assert len(read_table(tmp_path / "out/plan.csv")) == 9
+
+
+def test_only_so_many_undrawn_slides_are_opened(three, study, monkeypatch):
+    for number in range(40):
+        (study / f"more-{number}.tiff").hardlink_to(study / "unseen.tiff")
+    opened, local = set(), LocalStudy(study)
+    surveyed, slide = survey(local), local.slide
+    monkeypatch.setattr(local, "slide", lambda name: opened.add(name) or slide(name))
+
+    found = workflow.suggest(load_model(three.model), surveyed, local)
+
+    assert 1 < len(opened) <= workflow.NEW_BLOCKS[0] // workflow.LEAST_BLOCKS_A_SLIDE < 40
+    assert len(found.plan) == 9 and {task.slide for task in found.plan} <= opened
+
+
+def test_the_consensus_is_truer_than_the_drawings_and_keeps_to_them(three, generated):
+    model, surveyed = load_model(three.model), survey(LocalStudy(three.study))
+    corner = shapely.box(130, 130, 500, 500)
+    drawn = {
+        person: {name: shape & corner for name, shape in shapes.items()}
+        for person, shapes in surveyed.slides[0].drawn.items()
+    }
+    cut = replace(surveyed, slides=(replace(surveyed.slides[0], drawn=drawn),))
+
+    document = consensus_document(model, cut, "slide-1")
+
+    consensus = {name: shapely.Polygon() for name in model.classes}
+    for element in document["elements"]:
+        consensus[element["group"]] |= shapely.Polygon(element["points"], element.get("holes"))
+    assert corner.buffer(0.1).covers(shapely.union_all(list(consensus.values())))
+    truth = {name: shape & corner for name, shape in generated.truth["slide-1"].items()}
+    assert min(dice(consensus, truth).values()) > 0.85
+    assert consensus_document(model, cut, "slide-2")["elements"] == []
+
+
+def test_the_consensus_follows_an_expert_against_the_tissue(three):
+    surveyed, square = survey(LocalStudy(three.study)), shapely.box(256, 256, 448, 448)
+    slide = replace(surveyed.slides[0], drawn={"expert": {"lymphocytes": square}})
+    overruled = replace(surveyed, slides=(slide,), experts=("expert",))
+
+    document = consensus_document(load_model(three.model).anonymous(), overruled, "slide-1")
+
+    areas_mm2 = document["attributes"]["svgpcr"]["areas_mm2"]
+    assert areas_mm2 == pytest.approx({"lymphocytes": 0.096**2, "stroma": 0, "tumor": 0}, abs=2e-4)
