@@ -49,14 +49,23 @@ def _read_document(document: Mapping[str, Any], source: str) -> Drawing:
             f'{source} is neither GeoJSON nor a DSA annotation with a list of "elements". '
             "Export the annotations again, with their elements."
         )
-    name, creator = tidy(body.get("name")), tidy(document.get("creatorId"))
+    query = document.get("_elementQuery") or {}
+    if query.get("returned", 0) < query.get("count", 0):
+        raise AnnotationError(
+            f"{source} holds only {query.get('returned', 0):,} of a document's {query['count']:,} "
+            "elements. Export it again, with no limit or region."
+        )
+    name, editor = tidy(body.get("name")), tidy(document.get("updatedId"))
+    creator = (
+        tidy(document.get("creatorId")) or editor
+    )  # Deleting an account blanks only the first.
     named = tidy((body.get("attributes") or {}).get("annotator"))
     if is_ours(document):
         is_corrected = not is_untouched(document)
         if not (is_corrected and (named or folded(name).startswith(ADOPTED))):
             return Drawing(source, is_prediction=True, is_corrected=is_corrected)
         # It was stored by whoever ran the job, who need not be the one who adopted it.
-        creator, name = tidy(document.get("updatedId")) or creator, ""
+        creator, name = editor or creator, ""
     sketch = Sketch(source)
     for number, element in enumerate(body["elements"], 1):
         with reading(source, f"element {number} of {name!r}"):
@@ -65,10 +74,10 @@ def _read_document(document: Mapping[str, Any], source: str) -> Drawing:
 
 
 def _add_element(sketch: Sketch, element: Mapping[str, Any], document_name: str) -> None:
-    kind, label = element["type"], _label(element, document_name)
+    kind, label = folded(tidy(element["type"])), _label(element, document_name)
     if kind == "polyline":
         points = as_points(element["points"])
-        if element.get("closed") or nearly_closes(points):
+        if element.get("closed") in (True, "true") or nearly_closes(points):
             sketch.add(label, points, [as_points(hole) for hole in element.get("holes") or ()])
         else:
             sketch.skip("open line")

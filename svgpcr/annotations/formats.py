@@ -5,6 +5,7 @@ from pathlib import PurePath
 from pydantic_core import from_json
 
 from svgpcr.annotations import limits
+from svgpcr.annotations.bulk import collector_paused
 from svgpcr.annotations.dsa import read_documents
 from svgpcr.annotations.geojson import is_geojson, read_geojson
 from svgpcr.annotations.mask import MaskKey, read_mask
@@ -17,6 +18,7 @@ MASK_SUFFIXES = frozenset({".png", ".tif", ".tiff"})
 OUTLINE_SUFFIXES = frozenset({".json", ".anot", ".geojson", ".xml"})
 
 
+@collector_paused()
 def read_annotations(
     content: bytes, source: str, key: MaskKey, slide_px: tuple[int, int]
 ) -> list[Drawing]:

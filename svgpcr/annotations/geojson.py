@@ -7,6 +7,7 @@ from PIL import ImageColor
 from shapely import Polygon
 
 from svgpcr import __version__
+from svgpcr.annotations.bulk import collector_paused
 from svgpcr.annotations.geometry import as_points, nearly_closes, rings_of
 from svgpcr.annotations.layers import MARK, NOTICE
 from svgpcr.annotations.shapes import Drawing, Label, Sketch, reading
@@ -22,6 +23,7 @@ OLD_OBJECT_TYPES = {
 BUILT_IN_CLASSES = {"Ignore*": "ignore", "Region*": "roi"}
 
 
+@collector_paused()
 def feature_collection(
     polygons: Mapping[str, Sequence[Polygon]], colors: Mapping[str, str]
 ) -> dict[str, Any]:

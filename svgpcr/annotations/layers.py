@@ -11,6 +11,7 @@ from shapely import Polygon
 from shapely.geometry.base import BaseGeometry
 
 from svgpcr import __version__
+from svgpcr.annotations.bulk import collector_paused
 from svgpcr.annotations.geometry import polygons_of, rings_of
 
 Document = dict[str, Any]
@@ -21,6 +22,7 @@ NOTICE = "research use only"
 FILL_OPACITY = 0.3
 
 
+@collector_paused()
 def layer_document(
     name: str,
     polygons: Mapping[str, Sequence[Polygon]],
@@ -107,11 +109,13 @@ def _listed(element: Mapping[str, Any]) -> dict[str, Any]:
 
 def _hash(elements: Sequence[Mapping[str, Any]]) -> str:
     """Blind to what a server changes: it adds ids, reorders, and may write 1.0 as 1."""
-    digests = []
+    digests, last_style, style_text = [], None, b""
     for element in elements:
-        rest = {key: element[key] for key in element if key not in ("id", "points", "holes")}
-        same_numbers = json.loads(json.dumps(rest), parse_int=float)
-        digest = hashlib.sha256(json.dumps(same_numbers, sort_keys=True).encode())
+        style = {key: element[key] for key in element if key not in ("id", "points", "holes")}
+        if style != last_style:  # A class's elements come together, and share one.
+            same_numbers = json.loads(json.dumps(style), parse_int=float)
+            last_style, style_text = style, json.dumps(same_numbers, sort_keys=True).encode()
+        digest = hashlib.sha256(style_text)
         for ring in (element.get("points", ()), *element.get("holes", ())):
             digest.update(b"|" + (np.asarray(ring, np.float64) + 0.0).tobytes())  # -0.0 becomes 0.0
         digests.append(digest.digest())

@@ -10,6 +10,7 @@ OVERLAPS = 2_000_000
 """Pairs whose bounds overlap, among one person's shapes on a slide or one outline's edges."""
 COORDINATE_PX = 10_000_000
 MASK_PIXELS = 170_000_000
+MASK_CORNERS = 5_000_000
 REGION_VERTICES = 100_000
 REGION_SHAPES = 1_000
 CLASSES = 250

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 from svgpcr.annotations import limits
 from svgpcr.annotations.shapes import Drawing, Label, Shape
@@ -36,53 +36,59 @@ def read_mask(content: bytes, source: str, key: MaskKey, slide_px: tuple[int, in
             f"{source} is a mask, but the study has no class table. Put classes.csv, with the "
             "columns label and code, in the study's folder, or give the codes in svgpcr.yaml."
         )
-    values = _values(content, source, key.downsample, slide_px)
-    if values.dtype != np.uint8:
-        found = np.unique(values)
-        if len(found) > limits.CLASSES:
-            raise _unknown(source, next(code for code in found.tolist() if code not in key.codes))
-    else:
-        found = np.flatnonzero(Image.fromarray(values).histogram()).astype(np.uint8)
-    codes = [code for code in found.tolist() if code or 0 in key.codes]
-    for code in codes:
-        if code not in key.codes:
-            raise _unknown(source, code)
+    values = _values(_open(content, source, key.downsample, slide_px), source, key)
+    found = [code for code in _distinct(values) if code or 0 in key.codes]
+    if unknown := [code for code in found if code not in key.codes]:
+        raise AnnotationError(
+            f"{source} has pixels of value {unknown[0]}, which the class table does not list. Add "
+            "that code, or save the mask again without smoothing or lossy compression."
+        )
+    if len(found) > limits.CLASSES:
+        raise AnnotationError(f"{source} has more than the limit of {limits.CLASSES} codes.")
     labels = np.zeros(values.shape, np.uint8)
-    for label, code in enumerate(codes, 1):
+    for label, code in enumerate(found, 1):
         np.copyto(labels, np.uint8(label), where=values == code)
-    polygons = outline(labels, Grid(key.downsample), max_nodes=limits.VERTICES // 2)
+    polygons = outline(labels, Grid(key.downsample), max_nodes=limits.MASK_CORNERS)
     if polygons is None:
         raise AnnotationError(
-            f"{source} has more than the limit of {limits.VERTICES:,} vertices. Remove its speckle."
+            f"{source} has more than the limit of {limits.MASK_CORNERS:,} corners in its borders. "
+            "Remove its speckle."
         )
-    names = {label: Label(key.codes[code]) for label, code in enumerate(codes, 1)}
+    names = {label: Label(key.codes[code]) for label, code in enumerate(found, 1)}
     shapes = (Shape(names[label], polygon) for label in polygons for polygon in polygons[label])
     return Drawing(source, tuple(shapes))
 
 
-def _unknown(source: str, code: float) -> AnnotationError:
-    return AnnotationError(
-        f"{source} has pixels of value {code}, which the class table does not list. Add that code, "
-        "or save the mask again without smoothing or lossy compression."
-    )
+def _distinct(values: NDArray[Any]) -> list[int]:
+    """The values that occur. Only the first of each run is looked at, as runs are long."""
+    flat = values.ravel()
+    return list(np.unique(np.r_[flat[:1], flat[1:][flat[1:] != flat[:-1]]]).tolist())
 
 
-def _values(
-    content: bytes, source: str, downsample: float, slide_px: tuple[int, int]
-) -> NDArray[Any]:
-    """(row, column): the codes, however the image stores them. Transparent pixels are 0."""
+def _open(content: bytes, source: str, downsample: float, slide_px: tuple[int, int]) -> Image.Image:
     try:
         with warnings.catch_warnings(action="ignore"):  # The size is checked here, before decoding.
             image = Image.open(BytesIO(content), formats=("PNG", "TIFF"))
             _require_fit(image.size, source, downsample, slide_px)
-            pixels = np.asarray(image)
+            return image.copy()
     except AnnotationError:
         raise
     except Exception as error:  # Each decoder has exceptions of its own.
-        reason = "not a PNG or TIFF" if isinstance(error, Image.UnidentifiedImageError) else error
+        reason = "not a PNG or TIFF" if isinstance(error, UnidentifiedImageError) else error
         raise AnnotationError(
             f"{source} cannot be read as a mask ({tidy(str(reason))}). Save it again as a PNG."
         ) from error
+
+
+def _values(image: Image.Image, source: str, key: MaskKey) -> NDArray[Any]:
+    """(row, column): the codes, however the image stores them. Transparent pixels are 0."""
+    pixels = np.asarray(image)
+    if image.mode == "P":
+        # A palette's indices are the codes, unless an optimiser made it from a grey mask.
+        palette = np.resize(np.array(image.getpalette() or [0], np.uint8), (256, 3))
+        used = palette[_distinct(pixels)]
+        is_grey = (used == used[:, :1]).all() and len(np.unique(used)) == len(used) > 1
+        return palette[pixels, 0] if is_grey and set(used[:, 0]) <= {0, *key.codes} else pixels
     if pixels.ndim == 2:
         return pixels.astype(np.uint8) if pixels.dtype == np.bool_ else pixels
     if image.mode.endswith("A"):

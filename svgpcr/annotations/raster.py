@@ -10,8 +10,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
-from svgpcr.annotations.geometry import polygons_of, spans
-from svgpcr.grid import Box, Grid
+from svgpcr.annotations.geometry import Points, polygons_of, spans
+from svgpcr.grid import Bounds, Box, Grid
 
 SCANLINES = 16
 """Lines a cell along which cover is measured. Along each line the measure is exact."""
@@ -64,16 +64,14 @@ def _cover(geometry: BaseGeometry, grid: Grid, box: Box) -> NDArray[np.float64]:
     column, stride = x.astype(np.intp), box.width + 2
     place, beyond = row * stride + column, (x - column) * sign
     steps = np.bincount(np.r_[place, place + 1], np.r_[sign - beyond, beyond], box.height * stride)
-    return steps.reshape(-1, stride).cumsum(axis=1)[:, :-2] / SCANLINES
+    return (steps / SCANLINES).reshape(-1, stride).cumsum(axis=1, dtype=np.float64)[:, :-2]
 
 
 def _crossings(
     geometry: BaseGeometry, grid: Grid, box: Box, lines_per_cell: int
 ) -> tuple[NDArray[np.intp], NDArray[np.float64], NDArray[np.int8]]:
     """Where scanlines cross the border: the row and x in `box`, and 1 going in or -1 going out."""
-    edges, (_, top, _, bottom) = _edges(_ByIdentity(geometry)), grid.bounds(box)
-    near = np.flatnonzero((edges.low_y <= bottom) & (edges.high_y >= top))
-    start, end = (grid.to_cells(edges.points[at]) for at in (edges.at[near], edges.at[near] + 1))
+    start, end = map(grid.to_cells, _edges_near(geometry, grid.bounds(box)))
     heights = np.array([start[:, 1], end[:, 1]]) * lines_per_cell
     lines = np.ceil(heights - 0.5).clip(box.top * lines_per_cell, box.bottom * lines_per_cell)
     first, last = np.sort(lines.astype(np.intp), axis=0)
@@ -86,14 +84,18 @@ def _crossings(
     return line // lines_per_cell - box.top, x, np.where(y1 < y0, 1, -1).astype(np.int8)
 
 
-@dataclass(frozen=True)
-class _Edges:
-    """Edge i runs from `points[at[i]]` to the next point, with the inside on its right."""
-
-    points: NDArray[np.float64]
-    at: NDArray[np.intp]
-    low_y: NDArray[np.float64]
-    high_y: NDArray[np.float64]
+def _edges_near(geometry: BaseGeometry, bounds: Bounds) -> tuple[Points, Points]:
+    """The starts and ends of the edges that decide what is inside, within `bounds`."""
+    points, first, ring_bounds = _rings(_ByIdentity(geometry))
+    left, top, right, bottom = bounds
+    # A scanline leaves any other ring as often as it enters.
+    reaches = (ring_bounds[:, :2] < (right, bottom)) & (ring_bounds[:, 2:] > (left, top))
+    rings = np.flatnonzero(reaches[:, 0] & reaches[:, 1])
+    ring, step = spans(first[rings + 1] - first[rings] - 1)
+    at = first[rings][ring] + step
+    y0, y1 = points[at, 1], points[at + 1, 1]
+    at = at[(np.minimum(y0, y1) <= bottom) & (np.maximum(y0, y1) >= top)]
+    return points[at], points[at + 1]
 
 
 @dataclass(frozen=True)
@@ -107,10 +109,11 @@ class _ByIdentity:
 
 
 @lru_cache(maxsize=1024)
-def _edges(key: _ByIdentity) -> _Edges:
-    """Kept, because one geometry is labelled block after block."""
+def _rings(key: _ByIdentity) -> tuple[Points, NDArray[np.intp], NDArray[np.float64]]:
+    """All points, with the inside on their right; where each ring starts; and its bounds.
+
+    They are kept, because one geometry is labelled block after block.
+    """
     rings = shapely.get_rings(shapely.orient_polygons(polygons_of(key.geometry)))
-    points, ring = shapely.get_coordinates(rings, return_index=True)
-    at = np.flatnonzero(ring[:-1] == ring[1:])
-    heights = points[at, 1], points[at + 1, 1]
-    return _Edges(points, at, np.minimum(*heights), np.maximum(*heights))
+    first = np.r_[0, np.cumsum(shapely.get_num_coordinates(rings))]
+    return shapely.get_coordinates(rings), first, shapely.bounds(rings)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+from shapely.errors import ShapelyError
 from shapely.geometry.base import BaseGeometry
 
 from svgpcr.annotations import limits
@@ -86,7 +87,14 @@ def reading(source: str, part: str) -> Iterator[None]:
     """Turns whatever a missing or mistyped value raises into an error that says where it is."""
     try:
         yield
-    except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
+    except (
+        LookupError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        OverflowError,
+        ShapelyError,
+    ) as error:
         reason = f"{error} is missing" if isinstance(error, KeyError) else str(error)
         raise AnnotationError(
             f"{source}: {part} cannot be read ({tidy(reason)}). Mend it, or export the file again."

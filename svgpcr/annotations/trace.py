@@ -42,7 +42,7 @@ def trace(
     coarsened = False
     while True:
         # Staircases shed most of their nodes, but hardly ever enough to fit from beyond this.
-        borders = find_borders(labels, max_nodes=4 * max(max_vertices, 1))
+        borders = find_borders(labels, max_nodes=max(3 * max_vertices, 4))
         if borders is not None and np.bincount(borders.polygon).max(initial=0) <= MAX_HOLES + 1:
             points, ring = straighten(borders)
             if len(points) <= max_vertices or labels.size == 1:
@@ -70,7 +70,7 @@ def outline(labels: NDArray[np.uint8], grid: Grid, max_nodes: int) -> dict[int, 
 def _polygons(borders: Borders, base_xy: Points, ring: Indices) -> dict[int, Geometries]:
     if not len(base_xy):
         return {}
-    rings = shapely.linearrings(base_xy, indices=ring)
+    rings = np.asarray(shapely.linearrings(base_xy, indices=ring))
     polygons = np.asarray(shapely.polygons(rings, indices=borders.polygon))
     shells = np.searchsorted(borders.polygon, np.arange(len(polygons)))
     label = borders.label[np.searchsorted(borders.ring, shells)]
@@ -80,7 +80,7 @@ def _polygons(borders: Borders, base_xy: Points, ring: Indices) -> dict[int, Geo
 def _clipped(polygons: Geometries, clip: BaseGeometry) -> Geometries:
     shapely.prepare(clip)
     whole = shapely.covers(clip, polygons)
-    return np.r_[polygons[whole], polygons_of(shapely.intersection(polygons[~whole], clip))]
+    return np.append(polygons[whole], polygons_of(shapely.intersection(polygons[~whole], clip)))
 
 
 def _halved(labels: NDArray[np.uint8]) -> NDArray[np.uint8]:

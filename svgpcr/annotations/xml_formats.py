@@ -9,6 +9,7 @@ import numpy as np
 import shapely
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
+from shapely.geometry.base import BaseGeometry
 
 from svgpcr.annotations import limits
 from svgpcr.annotations.geometry import (
@@ -105,10 +106,10 @@ def _add_aperio_layer(sketch: Sketch, layer: Element) -> None:
         sketch.shapes[first:] = _without(sketch.shapes[first:], negatives)
 
 
-def _without(shapes: list[Shape], negatives: list[shapely.Geometry]) -> list[Shape]:
+def _without(shapes: list[Shape], negatives: list[BaseGeometry]) -> list[Shape]:
     """A negative region cuts its own layer's shapes, except for islands that lie inside it."""
     geometries = np.array([*(shape.geometry for shape in shapes), *negatives], dtype=object)
-    cuts: list[list[shapely.Geometry]] = [[] for _ in shapes]
+    cuts: list[list[BaseGeometry]] = [[] for _ in shapes]
     for cut, negative in overlapping_pairs(geometries).T.tolist():
         if cut < len(shapes) <= negative and not geometries[cut].within(geometries[negative]):
             cuts[cut].append(geometries[negative])

@@ -13,9 +13,10 @@ from svgpcr.annotations.text import folded, require_size, tidy
 from svgpcr.errors import AnnotationError, StudyError
 from svgpcr.slides.local import SLIDE_SUFFIXES, LocalSlide
 from svgpcr.study.settings import may_hold_settings, read_settings
-from svgpcr.study.study import credited
+from svgpcr.study.study import UNKNOWN, credited
 
 ANNOTATIONS = "annotations"
+LAYOUT = f"{ANNOTATIONS}/<annotator>/<slide stem>.<ext>"
 CLUTTER = frozenset({"__macosx", "thumbs.db", "desktop.ini"})
 
 
@@ -70,7 +71,13 @@ class LocalStudy:
         if len(within := self._within_annotations(path)) > 1:
             annotator = self.config.person(within[0])
             return [replace(drawing, annotator=annotator, named=None) for drawing in drawings]
-        return [credited(drawing, self.config) for drawing in drawings]
+        drawings = [credited(drawing, self.config) for drawing in drawings]
+        if any(drawing.shapes and drawing.annotator == UNKNOWN for drawing in drawings):
+            self.warnings.append(
+                f"{path} does not say who drew it, so it is credited to {UNKNOWN!r}. "
+                f"Move it to {LAYOUT}."
+            )
+        return drawings
 
     def _within_annotations(self, path: Path) -> tuple[str, ...]:
         """The rest of a path that lies in the annotations folder."""
@@ -86,12 +93,17 @@ class LocalStudy:
             loose[folded(name)].add(stem)
         for path in annotation_files:
             stems = {exact[path.stem]} if path.stem in exact else loose[folded(path.stem)]
-            if len(stems) == 1:
-                self._files[min(stems)].append(path)
-            else:
+            stem = min(stems, default="")
+            if len(stems) != 1:
                 self.warnings.append(
                     f"{path} matches no slide, and was not read. Name it after its slide."
                 )
+            elif self._within_annotations(path) or path.parent == self._slides[stem][0].parent:
+                self._files[stem].append(path)
+            else:
+                self.warnings.append(f"{path} was not read. To use it, move it to {LAYOUT}.")
+        if not annotation_files:
+            self.warnings.append(f"{self.folder} has no annotation files. They go in {LAYOUT}.")
 
 
 def _files_in(folder: Path) -> Iterator[Path]:

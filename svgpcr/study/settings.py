@@ -55,7 +55,7 @@ def _only(found: Mapping[str, StudyConfig]) -> StudyConfig:
 def parse_config(content: bytes, source: str) -> StudyConfig:
     text = decoded(content, source, limits.SETTINGS_BYTES, StudyError)
     try:
-        root = tree.compose(text.expandtabs(4))
+        root = tree.compose(text.expandtabs(4).replace("\N{NO-BREAK SPACE}", " "))
         return StudyConfig() if root is None else _config(root)
     except tree.Mistake as mistake:
         raise StudyError(f"{source}, {mistake}") from mistake

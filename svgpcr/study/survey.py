@@ -93,7 +93,7 @@ def survey(
         annotators=tuple(annotators),
         experts=seen((*study.config.experts, *experts), "is named as an expert"),
         warnings=(
-            *study.warnings,
+            *dict.fromkeys(study.warnings),
             *tally.warnings(classes),
             *advice.similar_names(classes, study.config),
             *advice.lone_annotators([slide.drawn for slide in slides], annotators),

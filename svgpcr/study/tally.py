@@ -111,9 +111,9 @@ class Tally:
             drawing.annotator
         ):
             self._notes[
-                f"{drawing.source} names {drawing.named} as its annotator, but is credited to "
-                f"{drawing.annotator}, who stored it. To let that account name others, list it "
-                "under importers in svgpcr.yaml."
+                f"Documents stored by {drawing.annotator} name other annotators, but are credited "
+                f"to {drawing.annotator}. If that account imported them, list it under importers "
+                "in svgpcr.yaml."
             ] = None
 
     def _count(self, topic: str, drawing: Drawing, counts: Mapping[str, int]) -> None:
