@@ -1,19 +1,34 @@
-"""How well a map, or a set of class probabilities, agrees with a reference."""
+"""How well the polygons of a map agree with true ones."""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import shapely
 from shapely.geometry.base import BaseGeometry
 
+if TYPE_CHECKING:
+    from svgpcr.workflows.tissue_map import TissueMap
+
+
+def shapes_of(tissue_map: "TissueMap") -> dict[str, BaseGeometry]:
+    return {name: shapely.MultiPolygon(parts) for name, parts in tissue_map.polygons.items()}
+
 
 def dice(
-    predicted: Mapping[str, BaseGeometry], truth: Mapping[str, BaseGeometry]
+    predicted: Mapping[str, BaseGeometry],
+    truth: Mapping[str, BaseGeometry],
+    *,
+    everywhere: bool = False,
 ) -> dict[str, float]:
-    """Each true class's Dice, by exact area. What is predicted where no truth is known is free."""
+    """Each true class's Dice, by exact area.
+
+    What is predicted where `truth` has no class counts as wrong only with `everywhere`.
+    """
     known = shapely.union_all(list(truth.values()))
     scores = {}
     for name, true in truth.items():
         if not true.is_empty:
             said = predicted.get(name, shapely.Polygon())
-            scores[name] = 2 * (said & true).area / ((said & known).area + true.area)
+            counted = said if everywhere else said & known
+            scores[name] = 2 * (said & true).area / (counted.area + true.area)
     return scores

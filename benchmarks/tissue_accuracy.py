@@ -1,0 +1,53 @@
+"""Dice on A0D2, from its experts' labels and from simulated crowds.
+
+`train` learns from one half of the region and `predict` maps the other, then the halves swap.
+The polygons that are written are scored, by area, against the experts' mask.
+"""
+
+import itertools
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import bcss
+from benchmarks.common import print_table
+from svgpcr.workflows.scores import dice
+
+SEEDS = (0, 1, 2)
+ROWS = {
+    "Experts' labels": (None, []),
+    "Experts' labels, `paper` recipe": (None, ["--recipe", "paper"]),
+    "Standard crowd, SVGPCR": ("standard", []),
+    "Standard crowd, majority vote": ("standard", ["--method", "svgp-mv"]),
+    "Mild crowd, SVGPCR": ("mild", []),
+    "Mild crowd, majority vote": ("mild", ["--method", "svgp-mv"]),
+}
+
+
+def other_half_dice(half: str, crowd: str | None, flags: list[str], seed: int) -> list[float]:
+    """Each class's Dice on the half that was not trained on."""
+    unseen = bcss.OTHER_HALF[half]
+    with tempfile.TemporaryDirectory() as temporary:
+        study, model, maps = (Path(temporary, name) for name in ("study", "model", "maps"))
+        bcss.write_bcss_study(study, half=half, crowd=crowd, seed=seed)
+        bcss.svgpcr("train", study, "-o", model, "--seed", seed, *flags)
+        region = bcss.half_region("A0D2", unseen)
+        bcss.svgpcr("predict", model, study / "A0D2.tiff", "-o", maps, "--region", region)
+        scores = dice(
+            bcss.written_shapes(maps / "A0D2.json"), bcss.truth_shapes("A0D2", half=unseen)
+        )
+    return [scores[name] for name in bcss.THREE_CLASSES]
+
+
+def row(title: str) -> list[object]:
+    runs = itertools.product(SEEDS, bcss.OTHER_HALF)
+    scores = [other_half_dice(half, *ROWS[title], seed) for seed, half in runs]
+    by_seed = np.reshape(scores, (len(SEEDS), -1)).mean(axis=1)
+    each_seed = ", ".join(f"{score:.3f}" for score in by_seed)
+    return [title, np.mean(scores), each_seed, *np.mean(scores, axis=0)]
+
+
+if __name__ == "__main__":
+    header = ["Trained on", "Mean Dice", "By seed", *bcss.THREE_CLASSES]
+    print_table("A0D2, three classes, on the other half", header, map(row, ROWS))

@@ -1,0 +1,43 @@
+"""`svgpcr evaluate`."""
+
+from pathlib import Path
+
+import click
+
+from svgpcr.options import EvaluateOptions, RunOptions, TrainOptions
+from svgpcr_cli.flags import with_options
+from svgpcr_cli.studies import open_study
+from svgpcr_cli.terminal import progress_bars, warn
+
+
+@click.command()
+@click.argument("study")
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(file_okay=False, writable=True, path_type=Path),
+    help="The folder for the tables and figures.",
+)
+@with_options("options", EvaluateOptions)
+@with_options("train", TrainOptions, "recipe", "experts", "seed", "engine", "backbone", "stain")
+@with_options("run", RunOptions, "mpp", "frame", "device", "precision", "weights")
+def evaluate(
+    study: str, output: Path, options: EvaluateOptions, train: TrainOptions, run: RunOptions
+) -> None:
+    """Compare the methods on held-out parts of STUDY.
+
+    STUDY is a local folder or a Girder folder.
+    """
+    from svgpcr.study.survey import survey
+
+    with progress_bars() as progress:
+        surveyed = survey(open_study(study), train.experts, progress)
+        surveyed.require_trainable()
+
+        from svgpcr.workflows import evaluate as workflow
+
+        evaluation = workflow.evaluate(surveyed, options, train, run, progress=progress)
+    evaluation.write(output)
+    warn(surveyed.warnings)
+    click.echo(f"{evaluation.summary()}\n\nWrote the tables and figures to {output}.")
