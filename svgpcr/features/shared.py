@@ -18,7 +18,7 @@ from svgpcr.features.weights import Weights
 from svgpcr.grid import Box
 from svgpcr.slides.prepared import PreparedSlide
 
-TILE_CELLS = {"int8": 136, "bfloat16": 104, "float16": 272, "float32": 80}
+TILE_CELLS = {"int8": 104, "bfloat16": 88, "float16": 272, "float32": 80}
 """The most that goes through the network at once. Larger tiles waste less on their halo."""
 
 Offset = tuple[int, int]
