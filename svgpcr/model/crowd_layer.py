@@ -10,6 +10,8 @@ from svgpcr.model.network import Trainer, cross_entropy_with
 from svgpcr.model.reliability import mean_reliability
 from svgpcr.model.votes import Indices
 
+PENALTY = 0.01
+RATE = 0.05
 WARM_UP_ROUNDS = 2
 """Rounds on the vote shares first, as CrowdLayer's authors advise."""
 
@@ -35,7 +37,7 @@ class CrowdLayer:
 def fit_crowd_layer(data: TrainingSet, run: Run, form: str) -> Fit:
     votes = data.votes
     layer = CrowdLayer(form, votes.n_annotators, votes.n_classes, run.device)
-    trainer = Trainer(data, (128,), run, [layer.weight, layer.bias])
+    trainer = Trainer(data, (128,), run, PENALTY, [(layer.weight, RATE), (layer.bias, RATE)])
     table = np.full((votes.n_items, votes.n_annotators), -1, np.int16)
     table[votes.item, votes.annotator] = votes.label
 

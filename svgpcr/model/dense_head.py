@@ -6,11 +6,12 @@ from svgpcr.model.reliability import mean_reliability
 
 HIDDEN = (256, 256, 64)
 """The authors' head was 4096, 4096 and 1000 wide, on 49 times as many inputs."""
+PENALTY = 3e-3
 
 
 def fit_dense_head(data: TrainingSet, run: Run) -> Fit:
     truth = data.votes.shares()
-    trainer = Trainer(data, HIDDEN, run)
+    trainer = Trainer(data, HIDDEN, run, PENALTY)
     loss = cross_entropy_with(run.tensor(truth))
     for _ in trainer.rounds():
         trainer.train_round(loss)

@@ -10,13 +10,16 @@ from svgpcr.model.network import Trainer, cross_entropy_with
 from svgpcr.model.reliability import mean_reliability
 from svgpcr.model.votes import Floats, Votes
 
+LINEAR_PENALTY = 0.01
+NETWORK_PENALTY = 0.01
+
 
 def fit_raykar(data: TrainingSet, run: Run) -> Fit:
-    return _fit(data, (), run)
+    return _fit(data, (), LINEAR_PENALTY, run)
 
 
 def fit_aggnet(data: TrainingSet, run: Run) -> Fit:
-    return _fit(data, (128,), run)
+    return _fit(data, (128,), NETWORK_PENALTY, run)
 
 
 def infer_truth(votes: Votes, predicted: Floats, reliability: Floats) -> Floats:
@@ -25,9 +28,9 @@ def infer_truth(votes: Votes, predicted: Floats, reliability: Floats) -> Floats:
     return np.asarray(softmax(np.log(predicted + 1e-12) + evidence, axis=1))
 
 
-def _fit(data: TrainingSet, hidden: Sequence[int], run: Run) -> Fit:
+def _fit(data: TrainingSet, hidden: Sequence[int], penalty: float, run: Run) -> Fit:
     truth = data.votes.shares()
-    trainer = Trainer(data, hidden, run)
+    trainer = Trainer(data, hidden, run, penalty)
     for _ in trainer.rounds():
         trainer.train_round(cross_entropy_with(run.tensor(truth)))
         reliability = mean_reliability(data, truth)

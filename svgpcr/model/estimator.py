@@ -42,7 +42,9 @@ class SVGPCR:
         if len(classes) < 2:
             raise StudyError(f"Every vote is for '{classes[0]}'; add votes for a second class.")
         voted, item = np.unique(_rows(table["task"], len(matrix)), return_inverse=True)
-        ballot = Votes(item, annotator, label, len(voted), len(annotators), len(classes))
+        # Classes are numbered by where their votes lie, so that renaming them changes nothing.
+        number = np.argsort(np.argsort(np.bincount(label, item), kind="stable"))
+        ballot = Votes(item, annotator, number[label], len(voted), len(annotators), len(classes))
         expert = np.zeros(len(annotators), bool)
         expert[[_position(annotators, name) for name in self._experts()]] = True
 
@@ -51,12 +53,12 @@ class SVGPCR:
         data = replace(TrainingSet.of_independent_items(scaled[voted], ballot), expert=expert)
         fitted = fit_svgpcr(data, run, PAPER if self.paper else DEFAULT)
 
-        self._scaling, self._classifier = scaling, fitted.classifier
+        self._scaling, self._classifier, self._number = scaling, fitted.classifier, number
         self.classes_, self.annotators_ = classes, annotators
-        self.reliability_, self.curve_ = fitted.reliability, fitted.curve
+        self.reliability_, self.curve_ = fitted.reliability[:, number][..., number], fitted.curve
         unvoted = np.setdiff1d(np.arange(len(matrix)), voted)
         self.true_label_proba_ = np.empty((len(matrix), len(classes)))
-        self.true_label_proba_[voted] = fitted.true_label_proba
+        self.true_label_proba_[voted] = fitted.true_label_proba[:, number]
         self.true_label_proba_[unvoted] = self.predict_proba(matrix[unvoted])
         return self
 
@@ -70,7 +72,7 @@ class SVGPCR:
                 f"features has {matrix.shape[1]} columns, but the model was fitted on {n_columns}."
             )
         proba = to_array(self._classifier.probabilities(self._run().tensor(self._scaling(matrix))))
-        proba /= proba.sum(axis=1, keepdims=True)
+        proba = proba[:, self._number] / proba.sum(axis=1, keepdims=True)
         if annotator is None:
             return proba
         return np.asarray(proba @ self.reliability_[_position(self.annotators_, annotator)].T)

@@ -5,9 +5,13 @@ import torch
 from linear_operator.utils.cholesky import psd_safe_cholesky
 
 from svgpcr.model.gp_classifier import GPClassifier
+from svgpcr.model.votes import Indices
 
 JITTER = 1e-5
 """Added to the inducing points' correlations, so that coinciding locations do no harm."""
+FIRST_LENGTHSCALE = 0.7
+"""As a share of the median distance between items."""
+FIRST_VARIANCE = 8.0
 
 
 class LatentGP(gpytorch.models.ApproximateGP):  # type: ignore[misc]
@@ -43,6 +47,10 @@ class LatentGP(gpytorch.models.ApproximateGP):  # type: ignore[misc]
         locations: torch.Tensor = self.variational_strategy.inducing_points
         return locations
 
+    @property
+    def lengthscale(self) -> torch.Tensor:
+        return torch.squeeze(self.kernel.base_kernel.lengthscale)
+
     def forward(self, features: torch.Tensor) -> gpytorch.distributions.MultivariateNormal:
         zero = features.new_zeros(features.shape[:-1])
         return gpytorch.distributions.MultivariateNormal(zero, self.kernel(features))
@@ -59,7 +67,8 @@ class LatentGP(gpytorch.models.ApproximateGP):  # type: ignore[misc]
     def variance(self, projection: torch.Tensor) -> torch.Tensor:
         """(n, class)."""
         residual = self.kernel.outputscale - projection.square().sum(dim=1)
-        spread = torch.matmul(projection, self.posterior.chol_variational_covar).square().sum(dim=2)
+        factors = self.posterior.chol_variational_covar
+        spread = torch.stack([(projection @ factor).square().sum(dim=1) for factor in factors])
         return torch.add(residual.clamp(min=1e-6), spread).T
 
     def kl_divergence(self) -> float:
@@ -91,16 +100,17 @@ class LatentGP(gpytorch.models.ApproximateGP):  # type: ignore[misc]
 
     @torch.no_grad()
     def folded(self) -> GPClassifier:
-        whitener = self._whitener()
+        """The classes' covariances nearly share their axes, so one rotation serves them all."""
+        whitener, dtype = self._whitener(), self.locations.dtype
         factor = self.posterior.chol_variational_covar.double()
-        shrinkage, axes = torch.linalg.eigh(factor @ factor.mT)
-        explained = whitener @ axes * (1 - shrinkage).clamp(min=0).sqrt()[:, None]
+        axes = torch.linalg.eigh((factor @ factor.mT).mean(dim=0)).eigenvectors
         return GPClassifier(
             self.locations.detach(),
-            self.kernel.base_kernel.lengthscale.reshape(()),
+            self.lengthscale,
             self.kernel.outputscale,
-            (whitener @ self.posterior.variational_mean.double().T).float(),
-            explained.transpose(0, 1).float().contiguous(),
+            (whitener @ self.posterior.variational_mean.double().T).to(dtype),
+            (whitener @ axes).to(dtype),
+            (1 - (axes.T @ factor).square().sum(dim=2)).T.to(dtype),
         )
 
     def _whitener(self) -> torch.Tensor:
@@ -113,11 +123,9 @@ class LatentGP(gpytorch.models.ApproximateGP):  # type: ignore[misc]
         return torch.mul(inverse.T, self.kernel.outputscale.sqrt())
 
 
-def initial_gp(
-    features: torch.Tensor, n_classes: int, n_inducing: int, variance: float
-) -> LatentGP:
-    """Starts from k-means centres and the median distance. `features` are in random order."""
-    sample = features[: 30 * n_inducing]
+def initial_gp(features: torch.Tensor, order: Indices, n_classes: int, n_inducing: int) -> LatentGP:
+    """Starts from k-means centres, on the first rows of a random `order`."""
+    sample = features[order[: 30 * n_inducing]]
     centres = sample[:n_inducing].clone()
     for _ in range(5):
         members = torch.cdist(centres, sample).argmin(dim=0)
@@ -125,5 +133,5 @@ def initial_gp(
         centres = (centres + membership @ sample) / (1 + membership.sum(dim=1, keepdim=True))
     distances = torch.pdist(sample[:256])
     distances = distances[distances > 0]
-    lengthscale = float(distances.median()) if len(distances) else 1.0
-    return LatentGP(centres, n_classes, lengthscale, variance)
+    median = float(distances.median()) if len(distances) else 1.0
+    return LatentGP(centres, n_classes, FIRST_LENGTHSCALE * median, FIRST_VARIANCE)

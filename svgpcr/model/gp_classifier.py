@@ -15,7 +15,7 @@ GPU_ROWS = 262_144
 class GPClassifier:
     """With c = exp(−|x − z|² / 2l²) over the inducing locations z, class k's latent value has
 
-    mean = c · mean_weights[:, k],    variance = prior_variance − |c · variance_weights[:, k]|².
+    mean = c · mean_weights[:, k],    variance = prior_variance − (c · axes)² · explained[:, k].
     """
 
     locations: torch.Tensor
@@ -24,8 +24,10 @@ class GPClassifier:
     prior_variance: torch.Tensor
     mean_weights: torch.Tensor
     """(inducing, class)."""
-    variance_weights: torch.Tensor
-    """(inducing, class, inducing)."""
+    axes: torch.Tensor
+    """(inducing, axis)."""
+    explained: torch.Tensor
+    """(axis, class): the share of the prior's variance along an axis that training removed."""
 
     def probabilities(self, features: torch.Tensor) -> torch.Tensor:
         rows = GPU_ROWS if features.is_cuda else CPU_ROWS
@@ -43,9 +45,7 @@ class GPClassifier:
         exponent -= 0.5 * sharpness * torch.linalg.vector_norm(features, dim=1, keepdim=True) ** 2
         # Far from the data the correlation would be denormal, which is very slow to multiply.
         correlation = exponent.clamp_(-30, 0).exp_()
-        explained = correlation @ self.variance_weights.flatten(1)
-        explained = explained.unflatten(1, self.variance_weights.shape[1:])
-        variance = self.prior_variance - torch.linalg.vector_norm(explained, dim=2) ** 2
+        variance = self.prior_variance - (correlation @ self.axes).square_() @ self.explained
         return correlation @ self.mean_weights, variance.clamp_(min=0)
 
     def tensors(self) -> dict[str, torch.Tensor]:

@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
+from svgpcr.model.adam import Adam
 from svgpcr.model.interface import Run, TrainingSet
 from svgpcr.model.votes import Indices
 
 BATCH_SIZE = 256
 DROPOUT = 0.5
-LEARNING_RATE = 2e-3
-WEIGHT_DECAY = 0.1
+RATE = 0.05
 ROUNDS = 20
 STEPS_A_ROUND = (15, 75)
 """A round is an epoch, within these bounds."""
@@ -68,7 +68,8 @@ class Trainer:
         data: TrainingSet,
         hidden: Sequence[int],
         run: Run,
-        extra_parameters: Sequence[torch.Tensor] = (),
+        penalty: float,
+        extra_rates: Sequence[tuple[torch.Tensor, float]] = (),
     ) -> None:
         self._run = run
         self._random = np.random.default_rng(run.seed)
@@ -83,20 +84,12 @@ class Trainer:
             [run.tensor(self._random.normal(0, (3 * shape[1]) ** -0.5, shape)) for shape in shapes],
             [run.tensor(np.zeros(width)) for width in widths[1:]],
         )
-        free = [*self._network.biases, *extra_parameters]
-        self._optimizer = torch.optim.AdamW(
-            [
-                {"params": [weight.requires_grad_() for weight in self._network.weights]},
-                {"params": [tensor.requires_grad_() for tensor in free], "weight_decay": 0.0},
-            ],
-            lr=LEARNING_RATE,
-            weight_decay=WEIGHT_DECAY,
-            fused=True,
-        )
         self._steps = int(np.clip(math.ceil(len(data.features) / BATCH_SIZE), *STEPS_A_ROUND))
-        self._schedule = torch.optim.lr_scheduler.CosineAnnealingLR(
-            self._optimizer, ROUNDS * self._steps
-        )
+        # Adam moves every weight at one pace, so a layer with many inputs needs a lower one.
+        rates = [(weight, RATE / weight.shape[1] ** 0.5) for weight in self._network.weights]
+        rates += [(bias, RATE / 4) for bias in self._network.biases]
+        self._adam = Adam([*rates, *extra_rates], ROUNDS * self._steps)
+        self._penalty = penalty
         self.curve: list[float] = []
 
     def rounds(self) -> Iterator[int]:
@@ -111,10 +104,8 @@ class Trainer:
             items = self._random.choice(n_items, min(BATCH_SIZE, n_items), replace=False)
             features = self._views[self._random.integers(n_views, size=len(items)), items]
             value = loss(self._network.logits(features, self._dropout), items)
-            self._optimizer.zero_grad()
-            value.backward()
-            self._optimizer.step()
-            self._schedule.step()
+            size = sum(weight.square().sum() for weight in self._network.weights)
+            self._adam.descend(value + self._penalty * size)
             total += value.detach()
         self.curve.append(-float(total) / self._steps)
 

@@ -28,7 +28,7 @@ class Scaling:
         centre = values.mean(axis=0, dtype=np.float64).astype(values.dtype)
         deviation = np.sqrt(np.square(values - centre).mean(axis=0, dtype=np.float64))
         # A column that differs only by rounding, or not at all, taught nothing, so it is dropped.
-        varies = deviation > 2 * np.finfo(values.dtype).eps * np.abs(centre)
+        varies = np.ptp(values, axis=0) > 4 * np.finfo(values.dtype).eps * np.abs(centre)
         factor = np.zeros_like(centre)
         factor[varies] = 1 / deviation[varies]
         if rooted and varies.any():

@@ -4,7 +4,7 @@ from functools import cache
 
 import torch
 
-POINTS = 16
+POINTS = 32
 
 
 @cache
