@@ -67,12 +67,14 @@ def enclosed(shell: Points, holes: Sequence[Points] = ()) -> tuple[BaseGeometry,
 def _filled(ring: Points) -> BaseGeometry:
     """Every face that a self-crossing ring cuts off, however often it is circled."""
     edges = np.asarray(shapely.linestrings(np.stack([ring, np.roll(ring, -1, axis=0)], axis=1)))
-    overlapping_pairs(edges, expected=len(edges))
+    overlapping_pairs(edges, limits.CROSSINGS, expected=len(edges))
     lines = shapely.get_parts(shapely.union_all([shapely.LinearRing(ring)]))
-    return shapely.union_all(shapely.get_parts(shapely.polygonize(lines)))
+    return shapely.coverage_union_all(shapely.get_parts(shapely.polygonize(lines)))
 
 
-def overlapping_pairs(geometries: Geometries, expected: int = 0) -> NDArray[np.intp]:
+def overlapping_pairs(
+    geometries: Geometries, limit: int = limits.OVERLAPS, expected: int = 0
+) -> NDArray[np.intp]:
     """(2, pair): the indices, lower first, of geometries whose bounds overlap.
 
     Their number can be the square of the input's, so it is counted in steps against the limit.
@@ -82,8 +84,8 @@ def overlapping_pairs(geometries: Geometries, expected: int = 0) -> NDArray[np.i
         pairs = tree.query(geometries[start : start + 64]) + np.array([[start], [0]])
         found.append(pairs[:, pairs[0] < pairs[1]])
         count += found[-1].shape[1]
-        if count > limits.OVERLAPS + expected:
-            raise ValueError(f"outlines overlap more than the limit of {limits.OVERLAPS:,} times")
+        if count > limit + expected:
+            raise ValueError(f"outlines overlap more than the limit of {limit:,} times")
     return np.concatenate(found, axis=1)
 
 

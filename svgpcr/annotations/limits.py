@@ -7,7 +7,9 @@ NESTING = 200
 VERTICES = 10_000_000
 """In one file or document."""
 OVERLAPS = 2_000_000
-"""Pairs whose bounds overlap, among one person's shapes on a slide or one outline's edges."""
+"""Pairs of one person's shapes on a slide whose bounds overlap."""
+CROSSINGS = 200_000
+"""The same among the edges of one outline that needs repair."""
 COORDINATE_PX = 10_000_000
 MASK_PIXELS = 170_000_000
 MASK_CORNERS = 5_000_000

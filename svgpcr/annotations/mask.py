@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, UnidentifiedImageError
+from shapely import MultiPolygon
 
 from svgpcr.annotations import limits
 from svgpcr.annotations.shapes import Drawing, Label, Shape
@@ -28,7 +29,7 @@ class MaskKey:
 
 
 def read_mask(content: bytes, source: str, key: MaskKey, slide_px: tuple[int, int]) -> Drawing:
-    """Each patch of one code as a polygon that follows its pixels exactly."""
+    """Each code as one shape that follows its pixels exactly."""
     from svgpcr.annotations.trace import outline  # SciPy is slow to import, and only masks need it.
 
     if not key.codes:
@@ -54,9 +55,11 @@ def read_mask(content: bytes, source: str, key: MaskKey, slide_px: tuple[int, in
             f"{source} has more than the limit of {limits.MASK_CORNERS:,} corners in its borders. "
             "Remove its speckle."
         )
-    names = {label: Label(key.codes[code]) for label, code in enumerate(found, 1)}
-    shapes = (Shape(names[label], polygon) for label in polygons for polygon in polygons[label])
-    return Drawing(source, tuple(shapes))
+    shapes = (
+        Shape(Label(key.codes[code]), MultiPolygon(list(polygons[label])))
+        for label, code in enumerate(found, 1)
+    )
+    return Drawing(source, tuple(shapes), is_mask=True)
 
 
 def _distinct(values: NDArray[Any]) -> list[int]:

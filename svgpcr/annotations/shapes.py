@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
 
 from shapely.errors import ShapelyError
 from shapely.geometry.base import BaseGeometry
@@ -42,6 +41,8 @@ class Drawing:
     skipped: Mapping[str, int] = field(default_factory=dict)
     """How many things of each kind outline no tissue."""
     repaired: int = 0
+    is_mask: bool = False
+    """Then it has one shape for each code, and none of them overlap."""
     creator: str | None = None
     """The id of the account that stored it."""
     named: str | None = None
@@ -77,9 +78,9 @@ class Sketch:
     def skip(self, kind: str) -> None:
         self.skipped[tidy(kind).lower() or "unknown shape"] += 1
 
-    def finished(self, **credit: Any) -> Drawing:
+    def finished(self, creator: str | None = None, named: str | None = None) -> Drawing:
         shapes, skipped = tuple(self.shapes), dict(self.skipped)
-        return Drawing(self.source, shapes, skipped, self._repaired, **credit)
+        return Drawing(self.source, shapes, skipped, self._repaired, creator=creator, named=named)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
 from svgpcr.annotations.geometry import Geometries, overlapping_pairs, polygonal
@@ -15,12 +16,16 @@ SLIVER_PX2 = 1e-3
 
 
 def flatten(
-    shapes: Sequence[tuple[str, BaseGeometry]], undrawn: str | None, slide: BaseGeometry
+    shapes: Sequence[tuple[str, BaseGeometry]],
+    undrawn: str | None,
+    slide: BaseGeometry,
+    are_disjoint: bool = False,
 ) -> dict[str, BaseGeometry]:
     """Disjoint areas by class, from shapes with their class or reserved group, in any order.
 
     The smaller of two shapes lies on top, exclusions lie above all, and a region of interest
-    lies below all, as the `undrawn` class if there is one.
+    lies below all, as the `undrawn` class if there is one. Shapes known to be disjoint, as those of
+    one mask are, skip the costly part.
     """
     depth = {EXCLUDE: 0, ROI: 2}
     ordered = sorted(
@@ -30,21 +35,19 @@ def flatten(
     names = np.array([undrawn if name == ROI else name for name, _ in ordered], dtype=object)
     geometries = np.array([geometry for _, geometry in ordered], dtype=object)
     votes = (names != EXCLUDE) & (names != NO_CLASS)
-    visible = _uncovered(geometries, names, votes)
+    visible = geometries if are_disjoint else _uncovered(geometries, names, votes)
     spills = votes & ~shapely.covers(slide, visible)
     visible[spills] = shapely.intersection(visible[spills], slide)
     areas = {name: _merged(visible[names == name]) for name in sorted(set(names[votes]))}
     return {name: area for name, area in areas.items() if area.area > SLIVER_PX2}
 
 
-def _uncovered(
-    geometries: Geometries, names: Geometries, votes: np.typing.NDArray[np.bool_]
-) -> Geometries:
+def _uncovered(geometries: Geometries, names: Geometries, votes: NDArray[np.bool_]) -> Geometries:
     """Each voting shape, less the earlier shapes of other names."""
     above, below = overlapping_pairs(geometries)
     matters = votes[below] & (names[above] != names[below])
     above, below = above[matters], below[matters]
-    # Masks and corrected layers abut along every border, and need no cutting.
+    # The shapes of a corrected layer abut along every border, and need no cutting.
     covers = insides_meet(geometries[below], geometries[above])
     covering = defaultdict(list)
     for top, bottom in zip(above[covers].tolist(), below[covers].tolist(), strict=True):
@@ -55,7 +58,7 @@ def _uncovered(
     return visible
 
 
-def insides_meet(larger: Geometries, smaller: Geometries) -> np.typing.NDArray[np.bool_]:
+def insides_meet(larger: Geometries, smaller: Geometries) -> NDArray[np.bool_]:
     """For each pair, whether the two share area and not just a border."""
     shapely.prepare(larger)
     meet = shapely.intersects(larger, smaller)

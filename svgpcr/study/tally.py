@@ -3,16 +3,18 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
+from svgpcr.annotations.geometry import polygons_of
 from svgpcr.annotations.shapes import Drawing, Label, reading
 from svgpcr.annotations.text import folded
 from svgpcr.slides.slide import Header
 from svgpcr.study.advice import listed
 from svgpcr.study.colors import distinct_colors
 from svgpcr.study.config import RESERVED, ROI, StudyConfig
-from svgpcr.study.stacking import flatten
+from svgpcr.study.stacking import flatten, insides_meet
 
 Drawn = dict[str, dict[str, BaseGeometry]]
 
@@ -35,19 +37,21 @@ class Tally:
     def add(self, drawings: Sequence[Drawing], header: Header) -> Drawn:
         """Each person's votes on one slide."""
         slide = shapely.box(*header.bounds)
-        shapely.prepare(slide)
-        shapes: dict[str, list[tuple[str, BaseGeometry]]] = defaultdict(list)
+        work: dict[str, list[Drawing]] = defaultdict(list)
         for drawing in drawings:
             self._note_credit(drawing)
             if drawing.shapes:
-                person = _spelling(self._people, drawing.annotator)
-                shapes[person] += self._classified(drawing, slide, header)
+                work[_spelling(self._people, drawing.annotator)].append(drawing)
             self._count("repaired", drawing, {"shape": drawing.repaired})
             self._count("skipped", drawing, drawing.skipped)
         drawn = {}
-        for person in sorted(shapes):
+        for person, own in sorted(work.items()):
+            shapes = [
+                shape for drawing in own for shape in self._classified(drawing, slide, header)
+            ]
+            is_one_mask = len(own) == 1 and own[0].is_mask
             with reading(header.name, f"the drawing by {self._people[person]}"):
-                drawn[person] = flatten(shapes[person], self._undrawn, slide)
+                drawn[person] = flatten(shapes, self._undrawn, slide, are_disjoint=is_one_mask)
         return {person: areas for person, areas in drawn.items() if areas}
 
     def spelt(self, drawn: Drawn) -> Drawn:
@@ -78,8 +82,8 @@ class Tally:
     def _classified(
         self, drawing: Drawing, slide: BaseGeometry, header: Header
     ) -> Iterator[tuple[str, BaseGeometry]]:
-        geometries = [shape.geometry for shape in drawing.shapes]
-        on_slide = shapely.intersects(slide, geometries) & ~shapely.touches(slide, geometries)
+        geometries = np.array([shape.geometry for shape in drawing.shapes])
+        on_slide = insides_meet(np.full(len(geometries), slide), geometries)
         if not on_slide.any():
             self._notes[
                 f"{drawing.source} has a drawing that lies wholly off {header.name} "
@@ -89,8 +93,11 @@ class Tally:
             return
         self._count("off", drawing, {"shape": int((~on_slide).sum())})
         shapes = [shape for shape, is_on in zip(drawing.shapes, on_slide, strict=True) if is_on]
-        keys = {}
-        for label, count in Counter(shape.label for shape in shapes).items():
+        keys: dict[Label, str] = {}
+        counts: Counter[Label] = Counter()
+        for shape in shapes:
+            counts[shape.label] += len(polygons_of(shape.geometry)) if drawing.is_mask else 1
+        for label, count in counts.items():
             name = self._config.class_of(label)
             if name is None:
                 self._count("unclassified", drawing, {repr(label.name or "no name"): count})

@@ -14,7 +14,8 @@ from pathlib import Path
 
 import atheris
 
-TOKEN = re.compile(rb'"[^"\n]*"|-?[\d.]+|\w+|\[[^][]*\]|\{[^{}]*\}|<[^<>]*/>')
+VALUE = re.compile(rb'"[^"\n]*"|-?[\d.]+|\w+')
+GROUP = re.compile(rb"\[[^][]*\]|\{[^{}]*\}|<[^<>]*/>")
 AWKWARD = (
     b'0 -1 1 2 0.5 300 1e-9 1e7 -1e7 1e308 NaN Infinity 99999999999999999999999 null true "" "0" '
     b'"nan" "1,5" [] {} [[]] [null] [1,2] "roi" "exclude" "\\u0000" "\\ud800" ~ *a &a !!x'
@@ -23,7 +24,8 @@ AWKWARD = (
 
 def mutate(content, max_size, seed):
     """Changed bytes mostly stop at the syntax, so most changes here swap whole values instead."""
-    rng, tokens = random.Random(seed), list(TOKEN.finditer(content))
+    rng = random.Random(seed)
+    tokens = list(rng.choice([VALUE, VALUE, GROUP]).finditer(content))
     if not tokens or rng.random() < 0.3:
         return atheris.Mutate(content, max_size)
     token = rng.choice(tokens)

@@ -213,7 +213,7 @@ SCRIBBLE = np.random.default_rng(0).uniform(0, 1000, (20_000, 2)).tolist()
         (".json", one(points=[[0, 0], [9, float("nan")], [9, 9]]), "not a number"),
         (".json", one(points=[[0, 0], [9, 1e300], [9, 9]]), "within ±10,000,000"),
         (".json", one(type="circle"), "'radius' is missing"),
-        (".json", one(points=SCRIBBLE), "limit of 2,000,000"),
+        (".json", one(points=SCRIBBLE), "limit of 200,000"),
         (".json", writers.document(*[writers.square("x", 0, 0, 9)] * 2_100), "limit of 2,000,000"),
         (".json", "[" * 100_000, "nesting limit of 200"),
         (".json", '{"name": "nécrose"}'.encode("cp1252"), "UTF-8"),

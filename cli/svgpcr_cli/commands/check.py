@@ -4,6 +4,7 @@ import json
 
 import click
 
+from svgpcr.columns import aligned
 from svgpcr.options import TrainOptions
 from svgpcr_cli.flags import with_options
 from svgpcr_cli.studies import open_study
@@ -28,16 +29,9 @@ def check(study: str, as_json: bool, options: TrainOptions) -> None:
         annotated, slides = len(checked.survey.slides), len(opened.slide_names)
         click.echo(f"{opened.name}: {annotated} of {slides} slide(s) annotated")
         if annotated:
-            _echo_table(checked.table())
+            click.echo("\n" + aligned(checked.table()))
         warn(checked.warnings)
     for error in checked.errors:
         click.echo(f"Error: {error}", err=True)
     if checked.errors:
         raise click.exceptions.Exit(1)
-
-
-def _echo_table(rows: list[list[str]]) -> None:
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    click.echo()
-    for name, *cells in rows:
-        click.echo("  ".join([name.ljust(first), *map(str.rjust, cells, widths)]))

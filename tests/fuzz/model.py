@@ -1,0 +1,90 @@
+"""The model file. One that opens must also classify.
+
+The checksum would stop every changed file at the door, so an input that starts with `[` is instead
+a description and the shapes of tensors, from which a file with a right checksum is made.
+"""
+
+import json
+import math
+
+import numpy as np
+import safetensors.torch
+import torch
+from PIL import ImageColor
+
+from svgpcr.model.interface import TrainingSet
+from svgpcr.model.methods import fit, restore
+from svgpcr.model.votes import Votes
+from svgpcr.model_file import FORMAT, _digest, model_from_bytes
+
+CPU = torch.device("cpu")
+MATRIX = [[[0.9, 0.2], [0.1, 0.8]]]
+DESCRIPTION = {
+    "classes": ["stroma", "tumor"],
+    "colors": {"stroma": "#0072b2", "tumor": "#d55e00"},
+    "method": "svgpcr",
+    "features": {
+        "recipe": "fine",
+        "engine": "shared",
+        "backbone": "timm/vgg16.tv_in1k",
+        "weights_hash": "0",
+        "mpp": 0.5,
+        "poolings": [{"layers": ["conv1_1"], "window_cells": 3}],
+        "square_root": True,
+        "stain": "reinhard",
+        "stain_reference": {"mean": [8.6, -0.1, 0.03], "deviation": [0.5, 0.1, 0.02]},
+    },
+    "crowd": {
+        "classes": ["stroma", "tumor"],
+        "annotators": ["careful-1"],
+        "mix": [0.5, 0.5],
+        **dict.fromkeys(["reliability", "low", "high", "cells"], MATRIX),
+        "regions": [[1, 1]],
+        "shared": [0],
+        "work": [{"slide": "s", "annotator": 0, "area_mm2": [1, 1], "outlines": [1, 1]}],
+        **{name: [] for name in ("experts", "pairs", "curve", "warnings", "examples")},
+    },
+}
+SHAPES = {
+    "familiarity.landmarks": [3, 2],
+    "familiarity.radius": [],
+    "projection.matrix": [64, 2],
+    "projection.shift": [2],
+}
+
+
+def signed(description, shapes):
+    assert all(math.prod(max(side, 1) for side in shape) < 10_000 for shape in shapes.values())
+    tensors = {name: torch.full(shape, 0.1) for name, shape in shapes.items()}
+    text = json.dumps(description)
+    record = {"format": FORMAT, "checksum": _digest(text, tensors), "description": text}
+    return safetensors.torch.save(tensors, {"svgpcr": json.dumps(record)})
+
+
+def parse(content):
+    if content[:1] == b"[":
+        try:
+            content = signed(*json.loads(content))
+        except Exception:  # It describes no file.
+            return
+    model = model_from_bytes(content, "model")
+    features = model.projection(torch.ones(4, len(model.projection.matrix)))
+    classifier = restore(model.method, model.classifier, CPU)
+    assert classifier.probabilities(features).shape == (4, len(model.classes))
+    assert model.familiarity.distance(features).shape == (4,)
+    assert model.reliability.shape == (len(model.annotators), *[len(model.classes)] * 2)
+    assert all(ImageColor.getrgb(model.colors[name]) for name in model.classes)
+    assert model.features.mpp > 0 and model.features.reach_px >= 0
+
+
+def seeds():
+    items = np.arange(6)
+    votes = Votes(items, 0 * items, items % 2, 6, 1, 2)
+    features = np.c_[items, items % 2].astype(np.float32)
+    data = TrainingSet(features, votes, np.ones(6, np.float32), items, np.zeros(1, bool))
+    for method, crowd in (("svgpcr", DESCRIPTION["crowd"]), ("raykar", None)):
+        fitted = fit(method, data, seed=0, paper=False, device=CPU, on_step=lambda done: None)
+        tensors = fitted.classifier.tensors()
+        shapes = SHAPES | {f"classifier.{name}": tensors[name].shape for name in tensors}
+        description = DESCRIPTION | {"method": method, "crowd": crowd}
+        yield from (signed(description, shapes), json.dumps([description, shapes]).encode())
