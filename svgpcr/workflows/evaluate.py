@@ -16,9 +16,10 @@ from svgpcr.workflows.evaluation.splits import (
     Fold,
     bands,
     by_slide,
+    can_teach,
+    drawn_area,
     hold_out,
     only,
-    require_two_classes,
     shared_halves,
 )
 from svgpcr.workflows.evaluation.trial import ENOUGH_SLIDES, SQUARE_UM, Trained, Trial
@@ -52,7 +53,6 @@ def evaluate(
 ) -> Evaluation:
     survey.require_trainable()
     roles = assign_roles(survey, options.truth)
-    methods, notes = _possible(options.methods, roles)
     trial = Trial(
         replace(survey, experts=roles.experts),
         train,
@@ -61,12 +61,14 @@ def evaluate(
         progress,
         resamples_slides=len(only(survey, roles.scored).slides) >= ENOUGH_SLIDES,
     )
-    folds, how = _split(trial, roles, options.folds)
+    folds, how = split(trial, roles, options.folds)
+    methods, notes = _possible(options.methods, roles, folds)
     trained = [
         _train(trial.within(f"Fold {number} of {len(folds)}"), fold.train, roles, methods)
         for number, fold in enumerate(folds, 1)
     ]
-    scores = score(trial, [only(fold.test, roles.scored) for fold in folds], trained)
+    tests = [only(fold.test, roles.scored) for fold in folds]
+    scores = score(trial, tests, trained)
 
     imitation = None
     if "svgpcr" in methods:
@@ -76,7 +78,10 @@ def evaluate(
         except StudyError as error:
             notes.append(f"Nobody's drawing was imitated. {error}")
     colors = {name: survey.colors[name] for name in survey.classes}
-    return Evaluation(scores, imitation, colors, [*_how_scored(trial, roles), how, *notes])
+    held_out = [{each.name: drawn_area(each).bounds for each in test.slides} for test in tests]
+    return Evaluation(
+        scores, imitation, colors, held_out, [*_how_scored(trial, roles), how, *notes]
+    )
 
 
 def assign_roles(survey: Survey, truth: str | None) -> Roles:
@@ -107,24 +112,11 @@ def score(
     }
 
 
-def _possible(methods: Sequence[str], roles: Roles) -> tuple[list[str], list[str]]:
-    """The methods that have someone to learn from, and a note on the others."""
-    possible = [method for method in methods if roles.teachers(method)]
-    left_out = ", ".join(method for method in methods if method not in possible)
-    reason = (
-        "they learn from experts, and none is named with --truth or --expert."
-        if roles.crowd
-        else "they learn from people who are not experts, and only experts have drawn."
-    )
-    if not possible:
-        raise StudyError(f"The methods chosen ({left_out}) cannot be trained: {reason}")
-    return possible, [f"Some methods ({left_out}) were left out: {reason}"] if left_out else []
-
-
-def _split(trial: Trial, roles: Roles, n_folds: int) -> tuple[list[Fold], str]:
-    if folds := by_slide(trial.survey, roles.scored, n_folds, trial.options.seed):
-        held = "; then ".join(", ".join(each.name for each in fold.test.slides) for fold in folds)
-        return folds, f"Whole slides were held out: {held}."
+def split(trial: Trial, roles: Roles, n_folds: int) -> tuple[list[Fold], str]:
+    """The folds, and a sentence on how they were made."""
+    teachers = roles.crowd or roles.experts
+    if folds := by_slide(trial.survey, roles.scored, teachers, n_folds, trial.options.seed):
+        return folds, f"Whole slides were held out, in {n_folds} folds."
     areas = bands(trial.survey, roles.scored, n_folds, trial.gap_px)
     return [hold_out(trial.survey, part, trial.gap_px) for part in areas], (
         f"There are too few slides to hold out whole ones, so each was cut into {n_folds} bands, "
@@ -132,15 +124,40 @@ def _split(trial: Trial, roles: Roles, n_folds: int) -> tuple[list[Fold], str]:
     )
 
 
+def _possible(
+    methods: Sequence[str], roles: Roles, folds: Sequence[Fold]
+) -> tuple[list[str], list[str]]:
+    """The methods that have enough to learn from in every fold, and notes on the others."""
+    left_out: dict[str, list[str]] = {}
+    for method in methods:
+        teachers = roles.teachers(method)
+        if not teachers and roles.crowd:
+            reason = "they learn from experts, and none is named with --truth or --expert."
+        elif not teachers:
+            reason = "they learn from people who are not experts, and only experts have drawn."
+        elif not all(can_teach(fold.train, teachers) for fold in folds):
+            reason = (
+                "away from the test regions they have fewer than two classes to learn from. "
+                "Have each class drawn in more places."
+            )
+        else:
+            continue
+        left_out.setdefault(reason, []).append(method)
+    notes = [f"Cannot train {', '.join(names)}: {reason}" for reason, names in left_out.items()]
+    possible = [one for one in methods if not any(one in names for names in left_out.values())]
+    if not possible:
+        raise StudyError(" ".join(notes) or "Name at least one method to evaluate.")
+    return possible, notes
+
+
 def _train(trial: Trial, train: Survey, roles: Roles, methods: Sequence[str]) -> dict[str, Trained]:
     """One sample for the gold methods and one for the rest, each as `train` would take it."""
-    trained = {}
+    trained: dict[str, Trained] = {}
     for teachers in roles.crowd, roles.experts:
         if pupils := [method for method in methods if roles.teachers(method) == teachers]:
             # To predict people's labels, even a gold method has to see them and rate them.
             rates_everyone = teachers == roles.experts and not roles.truth
             drawings = only(train, roles.scored if rates_everyone else teachers)
-            require_two_classes(only(train, teachers), pupils[0])
             sample = trial.sample(drawings, pupils)
             trained |= {method: trial.fit(drawings, sample, method) for method in pupils}
     if roles.truth:  # The truth is met by the plain prediction.

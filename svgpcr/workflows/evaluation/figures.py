@@ -1,5 +1,6 @@
-"""Charts and pictures as PNG files. People's and classes' names are never read as formulas."""
+"""Charts and pictures as PNG or SVG files. People's and classes' names are never read as formulas."""
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass
@@ -81,7 +82,12 @@ def draw_pictures(
 
 @contextmanager
 def _figure(path: Path, width_inches: float, height_inches: float) -> Iterator[Figure]:
-    with matplotlib.rc_context({"text.parse_math": False, "font.size": 9}):
+    style = matplotlib.rc_context(
+        {"text.parse_math": False, "svg.fonttype": "none", "font.size": 9}
+    )
+    with style, warnings.catch_warnings():
+        # matplotlib's own font lacks some scripts. An SVG leaves its text to the viewer's fonts.
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figure = Figure(
             (width_inches, height_inches), dpi=130, layout=ConstrainedLayoutEngine(h_pad=0.08)
         )

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.stats import t as student
 
 from svgpcr.annotations.geometry import polygons_of
+from svgpcr.errors import StudyError
 from svgpcr.model.votes import Floats
 from svgpcr.slides.slide import Pixels
 from svgpcr.study.survey import SlideSurvey
@@ -19,15 +20,16 @@ from svgpcr.workflows.evaluation.figures import Canvas
 from svgpcr.workflows.evaluation.metrics import Estimate, class_dice, ratio
 from svgpcr.workflows.evaluation.splits import (
     Areas,
+    can_teach,
     drawn_area,
     hold_out,
     only,
-    require_two_classes,
 )
 from svgpcr.workflows.evaluation.trial import Trained, Trial
 from svgpcr.workflows.scores import shapes_of
 from svgpcr.workflows.tissue_map import TissueMap
 
+SLIVER_UM2 = 50.0**2
 PICTURE_PX = 384
 PICTURE_UM = 600.0
 PEOPLE_A_HALF = 2
@@ -61,7 +63,8 @@ def imitate(
         part = trial.within(f"Shared regions {number} of {len(halves)}")
         fold = hold_out(trial.survey, half, trial.gap_px)
         train, test = only(fold.train, crowd), only(fold.test, {*crowd, truth or ""})
-        require_two_classes(train, "svgpcr")
+        if not can_teach(train, crowd):
+            raise StudyError("Too little is drawn away from the shared regions to learn from.")
         trained = part.fit(train, part.sample(train, ["svgpcr"]), "svgpcr")
         mapper = part.mapper([trained])
         largest = max(test.slides, key=lambda slide: half[slide.name].area)
@@ -72,7 +75,10 @@ def imitate(
                 areas[person] += np.stack([each.confusion(n_classes) for each in both])
             if slide is largest:
                 pictures.update(_pictures(slide, plain, trained, truth, shown=set(pictures)))
-    people = {person: Likeness(*_dice(areas[person])) for person in sorted(areas)}
+    # Someone who drew next to the shared regions, and strayed in by a sliver, is not rated on it.
+    least_um2 = min(SLIVER_UM2, *sorted(areas[one][0].sum() for one in crowd)[-2:])
+    rated = [person for person in sorted(areas) if areas[person][0].sum() >= least_um2]
+    people = {person: Likeness(*_dice(areas[person])) for person in rated}
     reference = people.pop(truth or "", None)
     return Imitation(people, reference.plain if reference else None, list(pictures.values()))
 
@@ -106,7 +112,7 @@ def _pictures(
     view = region & middle
     canvas = Canvas.of(slide.slide, plain.run, view.bounds, PICTURE_PX, plain.colors)
     common = {"Tissue": canvas.pixels}
-    if truth in slide.drawn:
+    if truth and truth in slide.drawn:
         common[f"{truth} drew (truth)"] = canvas.painted(slide.drawn[truth])
     common["Plain prediction"] = canvas.painted(shapes_of(plain))
     people = [

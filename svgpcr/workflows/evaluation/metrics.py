@@ -91,7 +91,7 @@ def cell_scores(cells: Cells) -> dict[str, Estimate]:
         "accuracy": _estimate(np.trace(confusion, axis1=1, axis2=2) / total),
         "log_loss": _estimate(losses.sum(axis=1) / total),
         "auc": _estimate(_mean_known(aucs)),
-        "calibration_error": _estimate(np.abs(excesses).sum(axis=1) / total),
+        "calibration_error": _estimate(_recentred(np.abs(excesses).sum(axis=1) / total)),
     }
 
 
@@ -148,6 +148,12 @@ def _auc(cells: Cells, label: int, resampler: Resampler) -> Floats:
 
 def _mean_known(scores: Floats) -> Floats:
     return ratio(np.nansum(scores, axis=1), np.isfinite(scores).sum(axis=1))
+
+
+def _recentred(errors: Floats) -> Floats:
+    """Resampling adds noise, and noise only raises an absolute error, so that rise is removed."""
+    rise = np.median(errors) - errors[0]
+    return np.asarray(np.r_[errors[0], errors[1:] - rise].clip(0))
 
 
 def _estimate(draws: Floats) -> Estimate:

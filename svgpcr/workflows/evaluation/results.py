@@ -9,13 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from svgpcr.columns import aligned
+from svgpcr.grid import Bounds
 from svgpcr.output import write_csv, written_whole
 from svgpcr.workflows.evaluation.figures import draw_pictures, draw_scores
 from svgpcr.workflows.evaluation.imitation import Imitation, over_people
 from svgpcr.workflows.evaluation.metrics import Estimate
 
-Table = tuple[list[str], list[list[object]]]
+Table = tuple[list[str], Sequence[Sequence[object]]]
 
+IMITATION_FILES = "imitation.csv", "imitation.png", "imitation.svg"
 TITLES = {
     "f1": "F1",
     "accuracy": "Accuracy",
@@ -33,24 +35,27 @@ class Evaluation:
     imitation: Imitation | None
     colors: Mapping[str, str]
     """By class, in the model's order."""
+    held_out: Sequence[Mapping[str, Bounds]]
+    """For each fold, the bounds of what was tested on each slide."""
     notes: Sequence[str]
     """How the study was split and scored, and what was left out."""
 
     def write(self, folder: Path) -> list[Path]:
         """`results.csv` comes last, so where it is new, all the rest is too."""
-        table, picture = folder / "imitation.csv", folder / "imitation.png"
-        chart, summary = folder / "results.png", folder / "summary.txt"
-        with written_whole(summary) as draft:
+        with written_whole(folder / "summary.txt") as draft:
             draft.write_text(self.summary() + "\n", encoding="utf-8")
-        draw_scores(chart, self.scores, TITLES)
-        for earlier in table, picture:
-            earlier.unlink(missing_ok=True)
+        draw_scores(folder / "results.png", self.scores, TITLES)
+        for earlier in IMITATION_FILES:
+            (folder / earlier).unlink(missing_ok=True)
         if self.imitation:
+            table, *pictures = (folder / name for name in IMITATION_FILES)
             write_csv(table, *self._imitation_table(self.imitation))
-            draw_pictures(picture, self.imitation.pictures, self.colors)
+            for picture in pictures:
+                draw_pictures(picture, self.imitation.pictures, self.colors)
+        write_csv(folder / "folds.csv", *self._folds_table())
         write_csv(folder / "results.csv", *self._results_table())
-        paths = folder / "results.csv", chart, table, picture, summary
-        return [path for path in paths if path.exists()]
+        names = "results.csv", "results.png", *IMITATION_FILES, "folds.csv", "summary.txt"
+        return [folder / name for name in names if (folder / name).exists()]
 
     def summary(self) -> str:
         rows = [
@@ -72,6 +77,13 @@ class Evaluation:
             ends = [end for name in names for end in (scores[name].low, scores[name].high)]
             rows.append([method, *map(_cell, values + ends)])
         return header, rows
+
+    def _folds_table(self) -> Table:
+        return ["fold", "slide", "left", "top", "right", "bottom"], [
+            [number, slide, *map(round, bounds)]
+            for number, fold in enumerate(self.held_out, 1)
+            for slide, bounds in fold.items()
+        ]
 
     def _imitation_table(self, imitation: Imitation) -> Table:
         names = ["dice", *(f"dice({name})" for name in self.colors)]
@@ -101,7 +113,7 @@ def _shown(estimate: Estimate) -> str:
     value, low, high = astuple(estimate)
     if math.isnan(low):
         return "-" if math.isnan(value) else f"{value:.3f}"
-    return f"{value:.3f} ({low:.2f}-{high:.2f})"
+    return f"{value:.3f} ({low:.3f}-{high:.3f})"
 
 
 def _cell(value: float) -> float | None:

@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
-from svgpcr.annotations.geometry import polygons_of
+from svgpcr.annotations.geometry import polygonal, polygons_of
 from svgpcr.errors import StudyError
 from svgpcr.options import RunOptions
 from svgpcr.study.survey import SlideSurvey, Survey
@@ -28,10 +28,13 @@ class Fold:
     test: Survey
 
 
-def by_slide(survey: Survey, scored: Collection[str], n_folds: int, seed: int) -> list[Fold] | None:
+def by_slide(
+    survey: Survey, scored: Collection[str], teachers: Collection[str], n_folds: int, seed: int
+) -> list[Fold] | None:
     """Deals out the slides on which the `scored` people drew, or None if they are too few.
 
-    Copies of one file under two names stay together.
+    They are too few, also, where the `teachers` would lose a class that is on one of a handful of
+    slides. Copies of one file under two names stay together.
     """
     copies: dict[str, set[str]] = {}
     for slide in survey.slides:
@@ -47,8 +50,9 @@ def by_slide(survey: Survey, scored: Collection[str], n_folds: int, seed: int) -
         train = (slide for slide in survey.slides if slide.name not in held)
         test = (slide for slide in survey.slides if slide.name in held)
         folds.append(Fold(_with_slides(survey, train), _with_slides(survey, test)))
-    loses_a_class = any(_classes_in(fold.train) < set(survey.classes) for fold in folds)
-    return None if loses_a_class and len(groups) < 2 * n_folds else folds
+    needed = 2 if len(groups) >= 2 * n_folds else len(_classes_in(only(survey, teachers)))
+    kept = min(len(_classes_in(only(fold.train, teachers))) for fold in folds)
+    return folds if kept >= needed else None
 
 
 def bands(survey: Survey, scored: Collection[str], n_folds: int, gap_px: Gap) -> list[Areas]:
@@ -118,12 +122,8 @@ def only(survey: Survey, people: Collection[str]) -> Survey:
     return _with_slides(survey, slides)
 
 
-def require_two_classes(train: Survey, method: str) -> None:
-    if len(_classes_in(train)) < 2:
-        raise StudyError(
-            f"Once the test regions are held out, {method} has fewer than two classes to learn "
-            "from. Have each class drawn in more places."
-        )
+def can_teach(train: Survey, teachers: Collection[str]) -> bool:
+    return len(_classes_in(only(train, teachers))) >= 2
 
 
 def _classes_in(survey: Survey) -> set[str]:
@@ -149,8 +149,8 @@ def _redrawn(
     drawn: dict[str, dict[str, BaseGeometry]] = {}
     for person, shapes in slide.drawn.items():
         for name, shape in shapes.items():
-            if len(left := polygons_of(combine(shape, area))):
-                drawn.setdefault(person, {})[name] = shapely.multipolygons(left)
+            if (left := polygonal(combine(shape, area))).area:
+                drawn.setdefault(person, {})[name] = left
     return replace(slide, drawn=drawn)
 
 
@@ -171,7 +171,7 @@ def _bands(area: BaseGeometry, count: int, axis: int) -> list[BaseGeometry]:
     def band(ends: tuple[float, float]) -> BaseGeometry:
         corners = np.reshape(area.bounds, (2, 2))
         corners[:, axis] = ends
-        return shapely.multipolygons(polygons_of(area & shapely.box(*corners.ravel())))
+        return polygonal(area & shapely.box(*corners.ravel()))
 
     steps = np.linspace(area.bounds[axis], area.bounds[axis + 2], 33)
     before = np.cumsum([0, *(band(ends).area for ends in pairwise(steps))])
@@ -181,7 +181,7 @@ def _bands(area: BaseGeometry, count: int, axis: int) -> list[BaseGeometry]:
 
 def _shared_regions(slide: SlideSurvey, sliver_px: float) -> Sequence[BaseGeometry]:
     once: BaseGeometry = shapely.Polygon()
-    twice = []
+    twice: list[BaseGeometry] = []
     for shapes in slide.drawn.values():
         own = shapely.union_all(list(shapes.values()))
         twice.extend(polygons_of(once & own))

@@ -45,7 +45,7 @@ class Trained:
 
     def drawn_by(self, person: str, plain: TissueMap) -> TissueMap:
         known = person in self.reliability
-        return plain.as_annotator(person, self.habit_of(person)) if known else plain
+        return plain.as_annotator(person, self.habit_of(person).astype(float)) if known else plain
 
 
 @dataclass(frozen=True)
@@ -135,13 +135,19 @@ class Trial:
         grid, mpp, n_classes = maps[0].grid, maps[0].mpp, len(self.survey.classes)
         shapes = [slide.drawn[person].get(name, shapely.Polygon()) for name in self.survey.classes]
         whole = Box(0, 0, *maps[0].labels.shape[::-1])
-        squares = list(whole.tiles(round(SQUARE_UM / mpp / grid.cell_px)))
-        outlines = shapely.box(*np.transpose([grid.bounds(square) for square in squares]))
-        reached = np.unique(shapely.STRtree(outlines).query(shapely.get_parts(shapes))[1])
-        unit = self._units(slide, shapely.get_coordinates(shapely.centroid(outlines[reached])))
+        side = round(SQUARE_UM / mpp / grid.cell_px)
+        spans = (
+            grid.covering(part.bounds) & whole
+            for part in shapely.get_parts(list(slide.drawn[person].values()))
+        )
+        corners = sorted(
+            {(tile.left // side, tile.top // side) for span in spans for tile in span.tiles(side)}
+        )
+        squares = [Box(x, y, x + 1, y + 1).scaled(side) & whole for x, y in corners]
+        unit = self._units(slide, grid.to_base((np.array(corners) + 0.5) * side))
 
-        counts = np.zeros((len(maps), len(reached), n_classes + 1, n_classes + 1))
-        for index, square in enumerate(squares[at] for at in reached):
+        counts = np.zeros((len(maps), len(squares), n_classes + 1, n_classes + 1))
+        for index, square in enumerate(squares):
             drawn = rasterize(shapes, grid, square)
             for tally, tissue_map in zip(counts[:, index], maps, strict=True):
                 # No tissue (0) wraps round, and so joins unclassified tissue past the last class.

@@ -28,8 +28,9 @@ def test_every_method_gets_every_score_with_an_interval(evaluated):
         assert float(row["auc"]) > 0.85
         assert float(row["dice"]) > 0.55
         for score in SCORES:
-            assert float(row[f"{score}_low"]) < float(row[f"{score}_high"])
+            assert float(row[f"{score}_low"]) < float(row[score]) < float(row[f"{score}_high"])
     assert "Whole slides were held out" in printed
+    assert table(folder / "folds.csv", "fold", "slide").keys() == {"1 slide-1", "2 slide-2"}
     assert (folder / "summary.txt").read_text(encoding="utf-8").strip() in printed
 
 
@@ -63,7 +64,7 @@ def test_without_a_truth_each_persons_labels_are_predicted(svgpcr, study, evalua
     against_truth = table(evaluated[0] / "results.csv", "method")["raykar"]
     assert 0.6 < float(row["accuracy"]) < float(against_truth["accuracy"])
     assert float(row["log_loss"]) < 0.9
-    assert "(svgp-gold) were left out" in printed
+    assert "Cannot train svgp-gold" in printed
     assert not (tmp_path / "imitation.csv").exists()
 
 

@@ -42,7 +42,7 @@ def names(survey):
 def test_each_scored_slide_is_tested_once_and_never_beside_its_copy(seed):
     drawn = {name: {"expert": SIDE_BY_SIDE} for name in "12345"}
     drawn |= {name: {"student": SIDE_BY_SIDE} for name in ("copy", "unscored")}
-    folds = by_slide(survey_of(drawn, copies=("1", "copy")), ["expert"], 3, seed)
+    folds = by_slide(survey_of(drawn, copies=("1", "copy")), ["expert"], ["student"], 3, seed)
     assert sorted(name for fold in folds for name in names(fold.test)) == [*"12345", "copy"]
     for fold in folds:
         assert names(fold.train) == drawn.keys() - names(fold.test)
@@ -54,7 +54,13 @@ def test_each_scored_slide_is_tested_once_and_never_beside_its_copy(seed):
 )
 def test_slides_are_too_few_if_one_has_all_the_truth_or_all_of_a_class(second):
     survey = survey_of({"1": {"expert": SIDE_BY_SIDE}, "2": second})
-    assert by_slide(survey, ["expert"], 2, seed=0) is None
+    assert by_slide(survey, ["expert"], ["expert"], 2, seed=0) is None
+
+
+def test_slides_are_too_few_if_the_crowd_drew_on_only_one():
+    drawn = {name: {"expert": SIDE_BY_SIDE} for name in "12345"}
+    drawn["1"]["student"] = SIDE_BY_SIDE
+    assert by_slide(survey_of(drawn), ["expert"], ["student"], 2, seed=0) is None
 
 
 @pytest.mark.parametrize("n_folds", [2, 3])
