@@ -29,17 +29,16 @@ def kept_alive(server: Server) -> Iterator[None]:
 
 def _keep_alive(server: Server, stop: threading.Event) -> None:
     with suppress(ServerError):  # The work's own next request reports it.
-        left_s = _renew(server)
-        while not stop.wait(left_s - SILENCE_S - MARGIN_S):
+        spare_s = _renew(server) - SILENCE_S
+        while spare_s > 0 and not stop.wait(max(spare_s - MARGIN_S, spare_s / 2)):
             with server.session.gate:
                 while (wait_s := server.session.last_used + SILENCE_S - time.monotonic()) > 0:
                     if stop.wait(wait_s):
                         return
-                left_s = _renew(server)
-            if left_s < SILENCE_S:
-                return  # This server does not renew logins.
+                spare_s = _renew(server) - SILENCE_S
 
 
 def _renew(server: Server) -> float:
+    """Asks for something that needs a login, and returns the seconds then left."""
     server.get("folder", parentType="user", parentId=server.user_id, limit=1)
     return server.seconds_left()

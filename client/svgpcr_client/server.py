@@ -105,10 +105,13 @@ class Server:
                     if self._api_key and self._client.token:
                         self._log_in()
                     continue
-                reason = f"{error.status} {_message(error.response)}"
+                said = _message(error.response)
+                reason = f"{error.status} {said or error.response.reason}"
                 if error.status not in PASSING_STATUSES:
-                    message = f"{self.api_url} refused {request}: {reason}"
-                    raise RefusedError(message, error.status) from None
+                    if said:
+                        message = f"{self.api_url} refused {request}: {reason}"
+                        raise RefusedError(message, error.status) from None
+                    pauses = iter(())
             except requests.RequestException as error:
                 reason = type(error).__name__
             if (pause_s := next(pauses, None)) is None:
@@ -190,7 +193,8 @@ class _Session(requests.Session):
 
 
 def _message(response: requests.Response) -> str:
+    """Girder's reason; empty if something else answered, whose 404 says nothing of our data."""
     try:
         return " ".join(str(response.json()["message"]).split())[:300]
     except (ValueError, KeyError, TypeError):
-        return response.reason
+        return ""

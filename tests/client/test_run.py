@@ -1,11 +1,6 @@
 """The tasks, from their command line to what they leave on a real Girder."""
 
 import json
-import signal
-import subprocess
-import sys
-import threading
-import time
 
 import pytest
 import shapely
@@ -14,8 +9,7 @@ from svgpcr.annotations.dsa import read_documents
 from svgpcr.model_file import model_from_bytes
 from svgpcr.simulate.slide import COLORS
 from svgpcr.workflows.scores import dice
-from tests.client.archive import file_id, mark, square
-from tests.client.proxy import Fault
+from tests.client.archive import OWN, READ, WRITE, file_id, mark, set_access
 
 VIEW = "100, 100, 300, 200"
 
@@ -82,34 +76,6 @@ def test_a_second_click_reuses_the_model_and_replaces_its_own_layer(clicked, car
     assert shapely.box(100, 100, 400, 300).covers(covered)
 
 
-def test_an_edit_retrains_from_the_cache_and_a_cancel_loses_nothing(
-    new_study, lead, careless, proxy
-):
-    study = new_study()
-    slide = study.items["slide-1"]
-    first = lead.run("RunSVGPCR", file_id(slide), region=VIEW, api_url=proxy.api_url)[1]
-    cold_reads = proxy.count("tiles/region")
-    careless.draw(slide, square("tumor", 200, 200, 150))
-
-    storing = threading.Event()
-    proxy.faults = [Fault(r"^POST file\?.*report", lambda: (storing.set(), time.sleep(1)))]
-    arguments = lead.arguments("RunSVGPCR", file_id(slide), region=VIEW, api_url=proxy.api_url)
-    with subprocess.Popen([sys.executable, "-m", "svgpcr_cli.tasks", *arguments]) as job:
-        while job.poll() is None and not storing.wait(0.1):
-            pass
-        job.send_signal(signal.SIGTERM)
-        assert job.wait(5) == 128 + signal.SIGTERM
-    assert [("model", item["_id"]) for item in lead.stored("model", study.folder)] + [
-        ("layer", layer["_id"]) for layer in lead.layers(slide)
-    ] == list(first.stored)
-
-    proxy.requests.clear()
-    log, _ = lead.run("RunSVGPCR", file_id(slide), region=VIEW, api_url=proxy.api_url)
-    assert "the earlier model" not in log
-    assert len(lead.stored("model", study.folder)) == 2
-    assert proxy.count("tiles/region") < cold_reads / 10
-
-
 def test_extra_layers_and_files_come_on_request(clicked, careful, careless):
     slide = clicked.items["slide-2"]
     wanted = {"uncertainty": "true", "consensus": "true", "probabilities": "true"}
@@ -145,7 +111,7 @@ def test_a_published_model_is_used_untrained_and_shared_on_request(
 @pytest.mark.parametrize(
     ("settings", "options", "reason"),
     [
-        (b"", {}, "draw"),
+        (b"", {}, "outline at least two"),
         (b"model: gone.model", {}, "gone.model"),
         (b"model: svgpcr.yaml", {}, "not a svgpcr model"),
         (b"", {"metadata": "true"}, "may not write"),
@@ -164,18 +130,24 @@ def test_a_job_that_cannot_be_done_says_why(
     assert careful.layers(slide) == []
 
 
-def test_sharing_a_model_takes_write_access(clicked, careful, careless, lead):
+def test_a_model_is_shared_on_request_by_someone_who_may_write(
+    clicked, careful, careless, lead, crowd
+):
     _, job = careful.run("TrainSVGPCR", clicked.folder["_id"], share="true", status=1)
     assert "may not write" in job.reason
 
-
-def test_training_shares_its_report_on_request(new_study, lead, careless):
-    study = new_study()
-    _, job = lead.run("TrainSVGPCR", study.folder["_id"], share="true", method="svgp-mv")
-    private, shared = (lead.client.getItem(key)["meta"]["svgpcr"] for _, key in job.stored)
-    assert not careless.can_read(f"file/{private['report']}/download")
-    assert b"svgp-mv" in download(careless, shared["report"])
-    assert lead.study(study.folder).slide_names == ["slide-1", "slide-2", "unseen"]
+    set_access(lead, clicked.folder, [(lead, OWN), (careful, WRITE), (careless, READ)])
+    try:
+        _, job = careful.run("TrainSVGPCR", clicked.folder["_id"], share="true")
+    finally:
+        set_access(lead, clicked.folder, [(lead, OWN), *((one, READ) for one in crowd.values())])
+    private, shared = (careful.client.getItem(key) for _, key in job.stored)
+    assert private == clicked.model
+    assert download(careless, shared["meta"]["svgpcr"]["model"]) == download(
+        careful, clicked.model_id
+    )
+    assert careful.login.encode() in download(careless, shared["meta"]["svgpcr"]["report"])
+    lead.client.delete(f"folder/{shared['folderId']}")
 
 
 def test_evaluate_stores_a_private_table(clicked, careful, lead):

@@ -20,8 +20,9 @@ class ProgressBar:
     def __call__(self, stage: str, done: float) -> None:
         if stage != self._stage or time.monotonic() - self._shown_at > PROGRESS_PAUSE_S:
             self._stage, self._shown_at = stage, time.monotonic()
+            comment = html.escape(" ".join(stage.split()), quote=False)
             _write(
-                f"<filter-comment>{html.escape(stage, quote=False)}</filter-comment>"
+                f"<filter-comment>{comment}</filter-comment>"
                 f"<filter-progress>{done:.3f}</filter-progress>"
             )
 
