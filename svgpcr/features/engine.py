@@ -27,6 +27,11 @@ class Engine(Protocol):
         """(pick, feature) for the `picks` (row, column) among cells of `CELL_PX`, row by row."""
 
 
+def log_color(rgb: Tensor) -> Tensor:
+    """The offset keeps the noise in nearly black pixels from passing for a hue."""
+    return (rgb.float() + 10).log_()
+
+
 def turned(image: Tensor, view: int) -> Tensor:
     """One of the eight flips and rotations of (row, column, ...). View 0 is the image itself."""
     return _flipped(image.transpose(0, 1) if view & 4 else image, view)

@@ -1,27 +1,32 @@
-"""Telling tissue that resembles the training data from tissue that nobody drew."""
+"""Telling tissue that resembles the training data from ink, fat and all else that nobody drew."""
 
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-LANDMARKS = 192
-REACH = 1.6
-"""Tissue is unfamiliar this many times as far from every landmark as nearly all training cells."""
+LANDMARKS = 128
+REACH = 2.3
+"""The edge of the familiar, in spreads of the training data. Another patient's tissue of the same
+kinds reaches to about 2, and fat to 3.5 or more."""
+HUE_REACH = 0.18
+"""In log ratios of colours. Tissue under ink keeps its texture, so only its hue gives it away."""
 
 
 @dataclass(frozen=True)
 class Familiarity:
     landmarks: Tensor
     """(landmark, component): training cells, spread over all that was drawn."""
-    radius: Tensor
+    reach: Tensor
+    """In texture and in hue."""
 
     def distance(self, features: Tensor) -> Tensor:
         """(item,): how far each is from the training data, where 1 is the edge of the familiar."""
-        return torch.cdist(features, self.landmarks).amin(dim=1) / self.radius
+        texture = _nearest(features, self.landmarks) / self.reach[0]
+        return texture.maximum(_nearest(features[:, :2], self.landmarks[:, :2]) / self.reach[1])
 
     def to(self, device: torch.device) -> "Familiarity":
-        return Familiarity(self.landmarks.to(device), self.radius.to(device))
+        return Familiarity(self.landmarks.to(device), self.reach.to(device))
 
 
 def fit_familiarity(features: Tensor, labels: Tensor) -> Familiarity:
@@ -29,7 +34,13 @@ def fit_familiarity(features: Tensor, labels: Tensor) -> Familiarity:
     classes = labels.unique()
     each = max(4, LANDMARKS // len(classes))
     members = [features[labels == label] for label in classes]
-    # At most every other cell is a landmark, which leaves the rest to measure the radius.
-    landmarks = torch.cat([rows[:: max(2, len(rows) // each + 1)] for rows in members])
-    distances = torch.cdist(features, landmarks).amin(dim=1)
-    return Familiarity(landmarks, (REACH * distances.quantile(0.99)).clamp(min=1e-3))
+    landmarks = torch.cat([rows[:: len(rows) // each + 1] for rows in members])
+    # In a small study every cell has a landmark for a neighbour, so that distance alone is too low.
+    spread = features.var(dim=0, correction=0).sum().sqrt()
+    spread = spread.maximum(_nearest(features, landmarks).quantile(0.99)).clamp(min=1e-3)
+    return Familiarity(landmarks, torch.tensor([REACH * spread, HUE_REACH]))
+
+
+def _nearest(points: Tensor, landmarks: Tensor) -> Tensor:
+    beyond = torch.addmm(landmarks.square().sum(dim=1), points, landmarks.T, alpha=-2).amin(dim=1)
+    return (beyond + torch.linalg.vector_norm(points, dim=1).square()).clamp_(min=0).sqrt_()

@@ -6,6 +6,9 @@ import torch
 from torch import Tensor
 
 COMPONENTS = 128
+HUE = torch.tensor([[1.0, 0.0], [-1.0, -1.0], [0.0, 1.0]])
+"""From log RGB to the first two components: red and blue, each against green. They are there to
+tell ink from stain, and are far too small beside the others to sway a classifier."""
 FITTED_ROWS = 12_000
 DEVIATION_FLOOR = 0.1
 """As a share of the median deviation. A feature that is still in training may stir later."""
@@ -13,7 +16,7 @@ DEVIATION_FLOOR = 0.1
 
 @dataclass(frozen=True)
 class Projection:
-    """Standardising, then the leading principal components.
+    """The hue, and the leading principal components of the standardised features.
 
     It is linear, so the shared engine applies it before pooling, to a tenth of the channels.
     """
@@ -34,10 +37,10 @@ class Projection:
 
 
 def fit_projection(features: Tensor) -> Projection:
-    rows = features[:: len(features) // FITTED_ROWS + 1].float()
+    rows = features[:: len(features) // FITTED_ROWS + 1, len(HUE) :].float()
     deviation, mean = torch.std_mean(rows, dim=0, correction=0)
     deviation = deviation.clamp(min=DEVIATION_FLOOR * float(deviation.median()) + 1e-6)
     standard = (rows - mean) / deviation
-    axes = torch.linalg.eigh(standard.T @ standard).eigenvectors.flip(1)[:, :COMPONENTS]
+    axes = torch.linalg.eigh(standard.T @ standard).eigenvectors.flip(1)[:, : COMPONENTS - 2]
     matrix = axes / deviation[:, None]
-    return Projection(matrix.contiguous(), -mean @ matrix)
+    return Projection(torch.block_diag(HUE, matrix), torch.cat([torch.zeros(2), -mean @ matrix]))

@@ -9,6 +9,8 @@ CELL_PX = 8
 """The side of a cell, in model pixels: the stride of VGG16's fourth stage."""
 CONVOLUTIONS_PER_STAGE = (2, 2, 3, 3, 3)
 WINDOW_PX = 224
+COLOR = "color"
+"""Not a layer of the network, but the logarithm of RGB. It is every engine's first 3 features."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ def vgg_geometry() -> Iterator[Geometry]:
 
 def halo_px(layer: str) -> int:
     """How far beyond a cell the pixels lie that `layer` needs for it."""
+    if layer == COLOR:
+        return 0
     names, margins = zip(*((each.name, each.margin_px) for each in vgg_geometry()), strict=True)
     return int(sum(margins[: names.index(layer) + 1]))
 
@@ -65,7 +69,10 @@ class Recipe:
 RECIPES = {
     "fine": Recipe(
         mpp=0.5,
-        poolings=(Pooling(("pool1", "pool2", "pool3"), 3), Pooling(("pool3", "conv4_1"), 15)),
+        poolings=(
+            Pooling((COLOR, "pool1", "pool2", "pool3"), 3),
+            Pooling(("pool3", "conv4_1"), 15),
+        ),
         square_root=True,
         label_cells=1,
         sample_step_cells=2,
@@ -75,7 +82,7 @@ RECIPES = {
     # A step of 17 cells is the paper's 40% overlap.
     "paper": Recipe(
         mpp=None,
-        poolings=(Pooling(("pool5",), 25),),
+        poolings=(Pooling((COLOR, "pool5"), 25),),
         square_root=False,
         label_cells=27,
         sample_step_cells=17,

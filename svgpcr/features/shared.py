@@ -9,11 +9,11 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from svgpcr.features.engine import turned, turned_back
+from svgpcr.features.engine import log_color, turned, turned_back
 from svgpcr.features.int8 import int8_trunk
 from svgpcr.features.projection import Projection
-from svgpcr.features.recipe import CELL_PX, FeatureSpec
-from svgpcr.features.vgg import float_trunk, read_layers
+from svgpcr.features.recipe import CELL_PX, COLOR, FeatureSpec
+from svgpcr.features.vgg import cell_sums, float_trunk, read_layers
 from svgpcr.features.weights import Weights
 from svgpcr.grid import Box
 from svgpcr.slides.prepared import PreparedSlide
@@ -40,7 +40,7 @@ class SharedEngine:
             if precision == "int8"
             else float_trunk(layers, weights.mean, getattr(torch, precision), device)
         )
-        channels = {layer.name: layer.channels for layer in layers}
+        channels = {COLOR: 3} | {layer.name: layer.channels for layer in layers}
         self._widths = [[channels[name] for name in each.layers] for each in spec.poolings]
 
     def reads(self, slide: PreparedSlide, cells: Box, step_px: int) -> list[Box]:
@@ -116,9 +116,13 @@ class SharedEngine:
     def _cell_means(
         self, slide: PreparedSlide, tile: Box, offset: Offset, view: int
     ) -> dict[str, Tensor]:
-        box = tile.scaled(CELL_PX).grown(self._trunk.halo_px).moved(*offset)
-        means = self._trunk.cell_means(turned(slide.pixels(box), view), self._wanted)
-        return {
+        core = tile.scaled(CELL_PX).moved(*offset)
+        box = core.grown(self._trunk.halo_px)
+        pixels = slide.pixels(box)
+        means = self._trunk.cell_means(turned(pixels, view), self._wanted)
+        # Every fourth pixel each way is plenty for a cell's colour.
+        colors = cell_sums(pixels[core.within(box)][2::4, 2::4], CELL_PX // 4) / 4
+        return {COLOR: log_color(colors)} | {
             name: turned_back(mean.sqrt_() if self._spec.square_root else mean, view)
             for name, mean in means.items()
         }

@@ -5,6 +5,7 @@ With no padding, an output depends on the pixels under it alone, so tiles join w
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import torch
 import torch.nn.functional as F
@@ -105,16 +106,18 @@ class Trunk:
                 edge, per_cell = margin_px // layer.stride_px, CELL_PX // layer.stride_px
                 core = maps[0, :, edge : -edge or None, edge : -edge or None].permute(1, 2, 0)
                 unit = self.units.get(layer.name, 1) / per_cell**2
-                means[layer.name] = _cell_sums(core, per_cell).mul_(unit)
+                means[layer.name] = cell_sums(core, per_cell).mul_(unit)
         return means
 
 
-def _cell_sums(maps: Tensor, per_cell: int) -> Tensor:
+def cell_sums(maps: Tensor, per_cell: int) -> Tensor:
+    """(row, column, channel), summed over squares of `per_cell`, as a new float32 tensor."""
     if per_cell == 1:
         return maps.to(torch.float32, copy=True)
-    wide = torch.float32 if maps.is_floating_point() else torch.int16
-    rows = maps.unflatten(0, (-1, per_cell)).sum(1, dtype=wide)
-    return rows.unflatten(1, (-1, per_cell)).sum(2, dtype=wide).float()
+    # Whole slices are added, which is several times as fast as `sum` over so short an axis.
+    maps = maps.to(torch.float32 if maps.is_floating_point() else torch.int16)
+    rows = reduce(torch.add, maps.unflatten(0, (-1, per_cell)).unbind(1))
+    return reduce(torch.add, rows.unflatten(1, (-1, per_cell)).unbind(2)).float()
 
 
 def float_trunk(

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from svgpcr.errors import WeightsError
-from svgpcr.features.engine import turned
+from svgpcr.features.engine import log_color, turned
 from svgpcr.features.projection import Projection
 from svgpcr.features.recipe import CELL_PX, WINDOW_PX
 from svgpcr.features.weights import Weights
@@ -17,6 +17,7 @@ from svgpcr.slides.prepared import PreparedSlide
 
 BATCH = {"cpu": 8, "cuda": 256}
 PART_PX = 1024
+CENTRE = slice(WINDOW_PX // 2 - 16, WINDOW_PX // 2 + 16)
 
 
 class WindowEngine:
@@ -51,16 +52,18 @@ class WindowEngine:
     def _describe(
         self, slide: PreparedSlide, cells: Box, step_px: int, picks: NDArray[np.bool_], view: int
     ) -> Tensor:
-        pixels = (slide.pixels(_windows_of(cells, step_px)) - self._mean) / self._deviation
-        windows = pixels.to(self._dtype).unfold(0, WINDOW_PX, step_px).unfold(1, WINDOW_PX, step_px)
+        pixels = slide.pixels(_windows_of(cells, step_px))
+        windows = pixels.unfold(0, WINDOW_PX, step_px).unfold(1, WINDOW_PX, step_px)
         features = []
         for batch in torch.from_numpy(np.argwhere(picks)).split(BATCH[slide.device.type]):
-            images = windows[batch[:, 0], batch[:, 1]].permute(2, 3, 0, 1)
-            images = turned(images, view).permute(2, 3, 0, 1)
+            images = turned(windows[batch[:, 0], batch[:, 1]].permute(2, 3, 0, 1), view)
+            colors = log_color(images[CENTRE, CENTRE].mean((0, 1)))
+            images = ((images - self._mean) / self._deviation).permute(2, 3, 0, 1)
             if self._side_px != WINDOW_PX:
                 images = F.interpolate(images, self._side_px, mode="bilinear")
-            features.append(self._network(images.contiguous(memory_format=torch.channels_last)))
-        return torch.cat(features).float()
+            images = images.to(self._dtype, memory_format=torch.channels_last)
+            features.append(torch.cat([colors, self._network(images).float()], dim=1))
+        return torch.cat(features)
 
 
 def _windows_of(cells: Box, step_px: int) -> Box:

@@ -1,23 +1,31 @@
-"""A slide in a local file, read through large-image."""
+"""A slide in a local file, opened by large-image."""
 
 import hashlib
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import large_image
+import numpy as np
 from numpy.typing import NDArray
 
 from svgpcr.errors import SlideError
 from svgpcr.grid import Box
 from svgpcr.slides.slide import Header
+from svgpcr.slides.tiff import TiledLevels
 
-SLIDE_SUFFIXES = frozenset(
-    {".svs", ".tif", ".tiff", ".ndpi", ".mrxs", ".scn", ".bif", ".vms", ".vmu", ".czi", ".dcm"}
-    | {".svslide", ".qptiff", ".png", ".jpg", ".jpeg"}
-)
+TIFF_SUFFIXES = frozenset({".svs", ".tif", ".tiff"})
+SLIDE_SUFFIXES = TIFF_SUFFIXES | {
+    *(".ndpi", ".mrxs", ".scn", ".bif", ".vms", ".vmu", ".czi", ".dcm", ".svslide", ".qptiff"),
+    *(".png", ".jpg", ".jpeg"),
+}
 HASHED_BYTES = 32 * 2**20
+LARGEST_PLAIN_IMAGE_PX = 13_000
+"""The side of a PNG or JPEG, which has to be held whole in memory."""
 
 
 class LocalSlide:
@@ -25,43 +33,51 @@ class LocalSlide:
         if not path.is_file():
             raise SlideError(f"There is no slide at {path}. Check the path.")
         self.path = path
-        try:
-            self._source = large_image.open(path, noCache=True)
+        with self._reading(), warnings.catch_warnings(action="ignore"):
+            # Colours are taken as stored: stain normalisation does more than a profile would.
+            self._source = large_image.open(
+                path, noCache=True, style={"icc": False}, maxSize=LARGEST_PLAIN_IMAGE_PX
+            )
+            self._source._dtype = np.dtype(np.uint8)  # Or getMetadata decodes pixels to find it.
             header = Header.from_large_image(path.name, self._source.getMetadata())
-        except Exception as error:  # Each format's decoder has exceptions of its own.
-            raise self._unreadable(error) from error
-        top = self._source.levels - 1
-        stored = {self._source.getPreferredLevel(level) for level in range(top + 1)}
-        self.header = replace(header, downsamples=tuple(sorted(2 ** (top - z) for z in stored)))
+            # large-image fills in the levels that a file lacks, slowly and by dropping pixels.
+            stored = reversed(self._source._nonemptyLevelsList())
+            levels = [2**up for up, level in enumerate(stored) if level is not None or not up]
+        self.header = replace(header, downsamples=tuple(levels))
 
     @cached_property
     def fingerprint(self) -> str:
         """The content's hash. For a large file, its start and when the system saw it change."""
-        status = self.path.stat()
-        with self.path.open("rb") as file:
+        with self._reading(), self.path.open("rb") as file:
+            status = self.path.stat()
             start = hashlib.sha256(file.read(HASHED_BYTES)).hexdigest()
         if status.st_size <= HASHED_BYTES:
             return start
         return f"{start}-{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
 
     def read(self, box: Box, downsample: int, frame: int) -> NDArray[Any]:
-        base = box.scaled(downsample)
-        try:
+        with self._reading():
+            if self._tiled and downsample in self._tiled.pages:
+                return self._tiled.read(box, downsample)
             pixels, _ = self._source.getRegion(
-                region={
-                    "left": base.left,
-                    "top": base.top,
-                    "right": base.right,
-                    "bottom": base.bottom,
-                },
+                region=vars(box.scaled(downsample)).copy(),
                 output={"maxWidth": box.width, "maxHeight": box.height},
                 frame=frame,
                 format="numpy",
             )
-        except Exception as error:
-            raise self._unreadable(error) from error
-        return pixels
+        return np.asarray(pixels)
 
-    def _unreadable(self, error: Exception) -> SlideError:
-        reason = " ".join(str(error).split())
-        return SlideError(f"{self.path} is damaged or not a slide ({reason}). Copy it again.")
+    @cached_property
+    def _tiled(self) -> TiledLevels | None:
+        is_tiff = self.path.suffix.lower() in TIFF_SUFFIXES and self._source.name != "pil"
+        return TiledLevels(self.path, self.header) if is_tiff else None
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # Each format's decoder has exceptions of its own.
+            reason = " ".join(str(error).split())
+            raise SlideError(
+                f"{self.path} is damaged or not a slide ({reason}). Copy it again."
+            ) from error

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pydantic_core
 from numpy.typing import NDArray
 from PIL import Image
 from shapely.geometry.base import BaseGeometry
@@ -120,7 +121,7 @@ def _is_own_output(path: Path) -> bool:
 
 def _write_json(path: Path, content: Mapping[str, Any]) -> None:
     with written_whole(path) as draft:
-        draft.write_text(json.dumps(content, ensure_ascii=False, separators=(",", ":")), "utf-8")
+        draft.write_bytes(pydantic_core.to_json(content))
 
 
 def _write_overlay(path: Path, tissue_map: TissueMap) -> None:
