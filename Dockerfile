@@ -33,8 +33,10 @@ RUN touch README.md \
 COPY . ./
 RUN pip install --no-build-isolation --no-deps --force-reinstall .
 
-# The task is process 1, so that it hears DSA's cancel.
+# A worker runs several jobs on the same cores, where threads that spin as they wait slow them all.
+ENV OMP_WAIT_POLICY=passive
 WORKDIR /tmp
+# The task is process 1, so that it hears DSA's cancel.
 ENTRYPOINT ["python", "-P", "-m", "svgpcr_cli.tasks"]
 
 

@@ -1,6 +1,7 @@
 """The pytest plugin that gives tests a real Girder."""
 
 import os
+import signal
 from collections.abc import Iterator
 
 import pytest
@@ -17,6 +18,11 @@ def girder_server() -> Iterator[Server]:
             yield server
     except UnavailableError as error:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(str(error))
+
+
+def pytest_configure() -> None:
+    """A run that is told to end still stops its servers."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -73,13 +73,11 @@ class Server:
 
 
 @contextmanager
-def running_girder(
-    version: int = 3, docker_host: str | None = None, port: int | None = None
-) -> Iterator[Server]:
+def running_girder(version: int = 3, docker_host: str | None = None) -> Iterator[Server]:
     """An empty server, removed afterwards. It queues jobs, which only `stack.dsa` runs."""
     mongod, programs = installs.mongod(), installs.girder_programs(version)
     with tempfile.TemporaryDirectory(prefix="svgpcr-girder-") as scratch, ExitStack() as started:
-        folder, port = Path(scratch), port or free_port()
+        folder, port = Path(scratch), free_port()
         database = started.enter_context(_mongodb(mongod, folder))
         needs_redis = version == 5 or docker_host
         broker = started.enter_context(_redis(folder)) if needs_redis else "memory://"

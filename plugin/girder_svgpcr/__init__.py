@@ -1,5 +1,6 @@
 """The Girder plugin that adds the Run SVGPCR button to HistomicsUI. It needs no torch."""
 
+import filecmp
 import logging
 import shutil
 from pathlib import Path
@@ -36,7 +37,9 @@ def copy_web_files() -> None:
     try:
         built.mkdir(parents=True, exist_ok=True)
         for name in (STYLE, SCRIPT):
-            shutil.copyfile(WEB / name, built / f"plugin.min{Path(name).suffix}")
+            copy = built / f"plugin.min{Path(name).suffix}"
+            if not (copy.exists() and filecmp.cmp(WEB / name, copy)):
+                shutil.copyfile(WEB / name, copy)
     except OSError as error:
         logging.getLogger("girder").error(
             "Cannot add the Run SVGPCR button: %s. Let Girder's user write to %s.", error, built
