@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import safetensors.torch
+import torch
 from numpy.typing import NDArray
 from pydantic import TypeAdapter
 from safetensors import SafetensorError
@@ -20,6 +22,8 @@ from svgpcr.errors import ModelFileError
 from svgpcr.features.familiarity import Familiarity
 from svgpcr.features.projection import Projection
 from svgpcr.features.recipe import FeatureSpec
+from svgpcr.model.methods import restore
+from svgpcr.options import METHODS
 from svgpcr.output import written_whole
 from svgpcr.report.record import CrowdRecord
 
@@ -127,12 +131,13 @@ def model_from_bytes(content: bytes, source: str) -> TissueModel:
         tensors = safetensors.torch.load(content)
         if _digest(record["description"], tensors) != record["checksum"]:
             raise ValueError("the checksum does not match")
-        return TissueModel(
+        model = TissueModel(
             **vars(_DESCRIPTION.validate_json(record["description"])),
             projection=Projection(**_part(tensors, "projection")),
             familiarity=Familiarity(**_part(tensors, "familiarity")),
             classifier=_part(tensors, "classifier"),
         )
+        _check_parts_fit(model)
     except (
         SafetensorError,
         ValueError,
@@ -144,6 +149,23 @@ def model_from_bytes(content: bytes, source: str) -> TissueModel:
         raise ModelFileError(
             f"{source} is damaged or not a svgpcr model. Copy it again, or train it anew."
         ) from error
+    return model
+
+
+def _check_parts_fit(model: TissueModel) -> None:
+    """Anyone can write a file with a right checksum, so one cell is classified as a trial."""
+    features = model.projection(torch.zeros(1, len(model.projection.matrix)))
+    model.familiarity.distance(features)
+    classifier = restore(model.method, model.classifier, torch.device("cpu"))
+    if not (
+        classifier.probabilities(features).shape == (1, len(model.classes))
+        and 2 <= len(set(model.classes)) == len(model.classes) < 255
+        and model.method in METHODS
+        and all(re.fullmatch("#[0-9a-f]{6}", model.colors[name]) for name in model.classes)
+        and (model.crowd is None or model.crowd.classes == model.classes)
+        and model.features.width in (None, len(model.projection.matrix))
+    ):
+        raise ValueError("its parts do not belong together")
 
 
 def _part(tensors: Mapping[str, Tensor], part: str) -> dict[str, Any]:

@@ -51,10 +51,11 @@ class Extractor:
         """`stain` stands in for the slide's own, where it is a patch of a larger slide."""
         inspection = self.inspect(slide)
         stain = stain or inspection.stain
+        scale = self.spec.mpp / slide.header.chosen_mpp(self.run)
+        normalise = normaliser(self.spec.stain, stain, self.spec.stain_reference)
         return PreparedSlide(
-            scaled=ScaledSlide(slide, self.run, self.spec.mpp / slide.header.chosen_mpp(self.run)),
+            scaled=ScaledSlide(slide, self.run, scale, normalise),
             tissue=inspection.tissue,
-            normalise=normaliser(self.spec.stain, stain, self.spec.stain_reference, self.device),
             device=self.device,
             key=cache_key(self._identity(slide), self.spec, self.precision, stain.fingerprint),
         )

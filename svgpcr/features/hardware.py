@@ -35,7 +35,11 @@ def choose_precision(run: RunOptions, device: torch.device, can_be_int8: bool) -
         return "float16"
     if has_int8:
         return "int8"
-    return "bfloat16" if torch.cpu._is_avx512_bf16_supported() else "float32"
+    return "bfloat16" if has_bfloat16() else "float32"
+
+
+def has_bfloat16() -> bool:
+    return bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def _keep_freed_memory() -> None:

@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from svgpcr.features.hardware import has_bfloat16
 from svgpcr.features.vgg import Layer, Step, Trunk, float_trunk, pool
 
 HEADROOM = 1.8
@@ -32,7 +33,8 @@ def int8_trunk(layers: Sequence[Layer], input_mean: Tensor) -> Trunk:
             steps.append(_convolution(layer, unit, next_unit, offset, usual))
             unit, offset = next_unit, torch.zeros_like(peak)
         units[layer.name], usual = unit, maps.mean((0, 2, 3)) / unit
-    return Trunk(layers, steps, lambda pixels: (pixels + 0.5).to(torch.uint8), units)
+    means_dtype = torch.bfloat16 if has_bfloat16() else torch.float32
+    return Trunk(layers, steps, torch.Tensor.byte, units, means_dtype)
 
 
 def _convolution(

@@ -2,12 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Annotated
 
+from pydantic import Field
+
+from svgpcr.options import MPP_RANGE, TrainOptions
 from svgpcr.slides.stain import LabStatistics
 
 CELL_PX = 8
 """The side of a cell, in model pixels: the stride of VGG16's fourth stage."""
-CONVOLUTIONS_PER_STAGE = (2, 2, 3, 3, 3)
+STAGES = ((2, 64), (2, 128), (3, 256), (3, 512), (3, 512))
+"""VGG16's convolutions and channels."""
 WINDOW_PX = 224
 COLOR = "color"
 """Not a layer of the network, but the logarithm of RGB. It is every engine's first 3 features."""
@@ -18,6 +23,7 @@ class Geometry:
     """Where one of VGG16's layers looks. The fifth stage is dilated, to keep a step of one cell."""
 
     name: str
+    channels: int
     stride_px: int
     """The step of its output, in input pixels."""
     dilation: int
@@ -27,13 +33,15 @@ class Geometry:
 
 def vgg_geometry() -> Iterator[Geometry]:
     stride_px = 1
-    for stage, count in enumerate(CONVOLUTIONS_PER_STAGE, start=1):
+    for stage, (count, channels) in enumerate(STAGES, start=1):
         dilation = 2 if stage == 5 else 1
         for number in range(1, count + 1):
-            yield Geometry(f"conv{stage}_{number}", stride_px, dilation, dilation * stride_px)
+            yield Geometry(
+                f"conv{stage}_{number}", channels, stride_px, dilation, dilation * stride_px
+            )
         margin_px = CELL_PX if stride_px == CELL_PX else 0
         stride_px = min(2 * stride_px, CELL_PX)
-        yield Geometry(f"pool{stage}", stride_px, dilation, margin_px)
+        yield Geometry(f"pool{stage}", channels, stride_px, dilation, margin_px)
 
 
 def halo_px(layer: str) -> int:
@@ -49,7 +57,13 @@ class Pooling:
     """Some of VGG16's layers, averaged over the tissue in a square of cells."""
 
     layers: tuple[str, ...]
-    window_cells: int
+    window_cells: Annotated[int, Field(ge=1, le=255)]
+
+    @property
+    def widths(self) -> list[int]:
+        """The channels of each layer."""
+        channels = {COLOR: 3} | {layer.name: layer.channels for layer in vgg_geometry()}
+        return [channels[name] for name in self.layers]
 
 
 @dataclass(frozen=True)
@@ -99,11 +113,22 @@ class FeatureSpec:
     engine: str
     backbone: str
     weights_hash: str
-    mpp: float
+    mpp: Annotated[float, Field(ge=MPP_RANGE[0], le=MPP_RANGE[1])]
     poolings: tuple[Pooling, ...]
     square_root: bool
     stain: str
     stain_reference: LabStatistics
+
+    def __post_init__(self) -> None:
+        TrainOptions(
+            recipe=self.recipe, engine=self.engine, stain=self.stain
+        )  # Checks the choices.
+
+    @property
+    def width(self) -> int | None:
+        """The number of features; None where only the backbone can tell."""
+        shared = sum(sum(pooling.widths) for pooling in self.poolings)
+        return shared if self.engine == "shared" else None
 
     def step_px(self, overlap: float) -> int:
         """The step of the prediction grid at which windows overlap by at least `overlap`."""

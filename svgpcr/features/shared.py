@@ -1,5 +1,6 @@
 """The shared engine: convolutions run once over a tile, and each window pools their output."""
 
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 
@@ -40,8 +41,7 @@ class SharedEngine:
             if precision == "int8"
             else float_trunk(layers, weights.mean, getattr(torch, precision), device)
         )
-        channels = {COLOR: 3} | {layer.name: layer.channels for layer in layers}
-        self._widths = [[channels[name] for name in each.layers] for each in spec.poolings]
+        self._widths = [pooling.widths for pooling in spec.poolings]
 
     def reads(self, slide: PreparedSlide, cells: Box, step_px: int) -> list[Box]:
         around = cells.reduced(CELL_PX // step_px).grown(self._context)
@@ -56,8 +56,9 @@ class SharedEngine:
 
         def project(index: int, layers: Sequence[Tensor]) -> Tensor:
             matrices = by_pooling[index].split(self._widths[index])
-            products = [layer @ matrix for layer, matrix in zip(layers, matrices, strict=True)]
-            return sum(products[1:], start=products[0])
+            pairs = zip(layers, matrices, strict=True)
+            first, *rest = (layer @ matrix.to(layer.dtype) for layer, matrix in pairs)
+            return functools.reduce(torch.Tensor.add_, rest, first.float())
 
         shifts = CELL_PX // step_px
         coarse = cells.reduced(shifts)
@@ -122,9 +123,10 @@ class SharedEngine:
         means = self._trunk.cell_means(turned(pixels, view), self._wanted)
         # Every fourth pixel each way is plenty for a cell's colour.
         colors = cell_sums(pixels[core.within(box)][2::4, 2::4], CELL_PX // 4) / 4
+        for mean in means.values() if self._spec.square_root else ():
+            mean.clamp_(min=1e-12).sqrt_()  # Roots of exact zeros take a slow path.
         return {COLOR: log_color(colors)} | {
-            name: turned_back(mean.sqrt_() if self._spec.square_root else mean, view)
-            for name, mean in means.items()
+            name: turned_back(mean, view) for name, mean in means.items()
         }
 
     def _tiles(self, cells: Box, tissue: NDArray[np.bool_]) -> list[Box]:

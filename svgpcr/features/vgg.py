@@ -22,7 +22,6 @@ Step = Callable[[Tensor], Tensor]
 class Layer(Geometry):
     """A convolution with its ReLU or, where `weight` is None, a 2 by 2 max-pool."""
 
-    channels: int
     weight: Tensor | None = None
     bias: Tensor | None = None
 
@@ -39,17 +38,17 @@ def read_layers(weights: Weights, wanted: Collection[str]) -> list[Layer]:
 
 
 def _layers(weights: Weights) -> Iterator[Layer]:
-    index, channels = 0, 3  # timm numbers a convolution, its ReLU and a pool alike.
+    index = 0  # timm numbers a convolution, its ReLU and a pool alike.
     for geometry in vgg_geometry():
         if geometry.name.startswith("pool"):
-            yield Layer(**vars(geometry), channels=channels)
+            yield Layer(**vars(geometry))
             index += 1
             continue
         weight, bias = (weights.tensors[f"features.{index}.{part}"] for part in ("weight", "bias"))
         if index == 0:
             weight = weight / weights.deviation[:, None, None]
-        index, channels = index + 2, len(bias)
-        yield Layer(**vars(geometry), channels=channels, weight=weight.float(), bias=bias.float())
+        index += 2
+        yield Layer(**vars(geometry), weight=weight.float(), bias=bias.float())
 
 
 def pool(layer: Layer) -> Step:
@@ -85,6 +84,7 @@ class Trunk:
     """From RGB to the first step's input."""
     units: Mapping[str, Tensor]
     """For a layer that gives whole numbers, what one of them is worth in each channel."""
+    means_dtype: torch.dtype
 
     @property
     def halo_px(self) -> int:
@@ -98,26 +98,27 @@ class Trunk:
             yield layer, maps
 
     def cell_means(self, pixels: Tensor, wanted: Collection[str]) -> dict[str, Tensor]:
-        """Each wanted layer as float32 (row, column, channel), for the cells inside the halo."""
+        """Each wanted layer as (row, column, channel), for the cells inside the halo."""
         means, margin_px = {}, self.halo_px
         for layer, maps in self.run(pixels):
             margin_px -= layer.margin_px
             if layer.name in wanted:
                 edge, per_cell = margin_px // layer.stride_px, CELL_PX // layer.stride_px
                 core = maps[0, :, edge : -edge or None, edge : -edge or None].permute(1, 2, 0)
-                unit = self.units.get(layer.name, 1) / per_cell**2
-                means[layer.name] = cell_sums(core, per_cell).mul_(unit)
+                sums = cell_sums(core, per_cell).to(self.means_dtype, copy=True)
+                unit = self.units.get(layer.name, torch.tensor(1.0)) / per_cell**2
+                means[layer.name] = sums.mul_(unit.to(sums.dtype))
         return means
 
 
 def cell_sums(maps: Tensor, per_cell: int) -> Tensor:
-    """(row, column, channel), summed over squares of `per_cell`, as a new float32 tensor."""
+    """(row, column, channel), summed over squares of `per_cell`."""
     if per_cell == 1:
-        return maps.to(torch.float32, copy=True)
+        return maps
     # Whole slices are added, which is several times as fast as `sum` over so short an axis.
     maps = maps.to(torch.float32 if maps.is_floating_point() else torch.int16)
     rows = reduce(torch.add, maps.unflatten(0, (-1, per_cell)).unbind(1))
-    return reduce(torch.add, rows.unflatten(1, (-1, per_cell)).unbind(2)).float()
+    return reduce(torch.add, rows.unflatten(1, (-1, per_cell)).unbind(2))
 
 
 def float_trunk(
@@ -127,4 +128,5 @@ def float_trunk(
         pool(each) if each.weight is None else convolution(each, dtype, device) for each in layers
     ]
     mean = input_mean.to(device)
-    return Trunk(layers, steps, lambda pixels: (pixels - mean).to(dtype), {})
+    means_dtype = dtype if dtype == torch.bfloat16 else torch.float32
+    return Trunk(layers, steps, lambda pixels: (pixels - mean).to(dtype), {}, means_dtype)

@@ -57,7 +57,7 @@ class WindowEngine:
         features = []
         for batch in torch.from_numpy(np.argwhere(picks)).split(BATCH[slide.device.type]):
             images = turned(windows[batch[:, 0], batch[:, 1]].permute(2, 3, 0, 1), view)
-            colors = log_color(images[CENTRE, CENTRE].mean((0, 1)))
+            colors = log_color(images[CENTRE, CENTRE].float().mean((0, 1)))
             images = ((images - self._mean) / self._deviation).permute(2, 3, 0, 1)
             if self._side_px != WINDOW_PX:
                 images = F.interpolate(images, self._side_px, mode="bilinear")

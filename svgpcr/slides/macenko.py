@@ -1,19 +1,16 @@
-"""HistomicsTK's Macenko normalisation, run at the device's speed through a colour table."""
+"""HistomicsTK's Macenko normalisation, made quick by a colour table."""
 
 import numpy as np
-import torch
-import torch.nn.functional as F
 from numpy.typing import NDArray
-from torch import Tensor
 
 from svgpcr.errors import OptionError
-from svgpcr.slides.stain import Normaliser
+from svgpcr.slides.slide import Normaliser, Pixels
 
 LEVELS = 52
 """Every fifth grey level of each colour."""
 
 
-def macenko(stained: NDArray[np.uint8], trust: float, device: torch.device) -> Normaliser:
+def macenko(stained: NDArray[np.uint8], trust: float) -> Normaliser:
     """Swaps the stains found in `stained` (pixel, RGB) for HistomicsTK's standard H&E."""
     try:
         from histomicstk.preprocessing.color_deconvolution import stain_unmixing_routine
@@ -27,14 +24,16 @@ def macenko(stained: NDArray[np.uint8], trust: float, device: torch.device) -> N
     colors = np.stack(np.meshgrid(levels, levels, levels, indexing="ij"), axis=-1)
     stains = stain_unmixing_routine(stained[None], stain_unmixing_method="macenko_pca")
     if not np.isfinite(stains).all():  # One flat colour has no two stains to find.
-        return lambda rgb: rgb
+        return np.asarray
     mapped = deconvolution_based_normalization(colors.reshape(1, -1, 3), W_source=stains)
-    blend = trust * mapped.reshape(colors.shape) + (1 - trust) * colors
-    # grid_sample reads a point as (last axis, middle, first), so the table is stored blue first.
-    table = torch.tensor(blend, dtype=torch.float32, device=device).permute(3, 2, 1, 0)[None]
+    table = trust * mapped.reshape(colors.shape) + (1 - trust) * colors
+    # Filled in to every second grey level, the table needs no interpolation for each pixel.
+    spread = np.stack([np.interp(np.arange(0.5, 256, 2), levels, one) for one in np.eye(LEVELS)])
+    fine = np.einsum("rgbc,ri,gj,bk->ijkc", table, spread, spread, spread, optimize=True)
+    entries = fine.round().astype(np.uint8).reshape(-1, 3)
 
-    def normalise(rgb: Tensor) -> Tensor:
-        points = rgb.reshape(1, 1, 1, -1, 3) / 127.5 - 1
-        return F.grid_sample(table, points, align_corners=True).reshape(3, -1).T.reshape(rgb.shape)
+    def normalise(pixels: Pixels) -> Pixels:
+        red, green, blue = np.moveaxis(pixels >> 1, -1, 0).astype(np.int32)
+        return entries.take(red << 14 | green << 7 | blue, axis=0)
 
     return normalise

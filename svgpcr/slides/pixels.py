@@ -11,7 +11,7 @@ import numpy as np
 from svgpcr.grid import Bounds, Box, Grid
 from svgpcr.options import RunOptions
 from svgpcr.resources import usable_cores
-from svgpcr.slides.slide import Pixels, Slide, as_rgb
+from svgpcr.slides.slide import Normaliser, Pixels, Slide, as_rgb
 
 TILE_PX = 512
 SNAP = 0.03
@@ -31,13 +31,16 @@ class ScaledSlide:
     is asked for, and a halo is not decoded twice. Beyond its edges the slide is mirrored.
     """
 
-    def __init__(self, slide: Slide, run: RunOptions, scale: float) -> None:
+    def __init__(
+        self, slide: Slide, run: RunOptions, scale: float, normalise: Normaliser = np.asarray
+    ) -> None:
         header = slide.header
         power = 2.0 ** round(math.log2(scale))
         scale = power if abs(scale / power - 1) <= SNAP else scale
         self.grid = Grid(scale)
         self.box = self.grid.covering(header.bounds)
         self._slide = slide
+        self._normalise = normalise
         self._frame = header.chosen_frame(run)
         finest_side = min(header.width_px, header.height_px)
         self._downsample = max(
@@ -86,9 +89,8 @@ class ScaledSlide:
         missing = (0, wanted.height - stored.height), (0, wanted.width - stored.width), (0, 0)
         whole = pixels if stored == wanted else np.pad(pixels, missing, mode="edge")
         method = cv2.INTER_AREA if wanted.width >= box.width else cv2.INTER_LINEAR
-        return np.asarray(
-            cv2.resize(whole, (box.width, box.height), interpolation=method), np.uint8
-        )
+        resized = cv2.resize(whole, (box.width, box.height), interpolation=method)
+        return self._normalise(np.asarray(resized, np.uint8))
 
     def overview(self, box: Box) -> Pixels:
         """A box inside the slide, read in parts that stay small however far it is reduced."""

@@ -13,7 +13,7 @@ from svgpcr.grid import Box, Grid
 from svgpcr.options import RunOptions
 from svgpcr.slides.pixels import ScaledSlide
 from svgpcr.slides.slide import Slide
-from svgpcr.slides.stain import STAIN_MPP, Normaliser, StainSample, sample_stain
+from svgpcr.slides.stain import STAIN_MPP, StainSample, sample_stain
 from svgpcr.slides.tissue import MASK_MPP, TissueMask, find_tissue
 
 
@@ -51,14 +51,13 @@ class PreparedSlide:
 
     scaled: ScaledSlide
     tissue: TissueMask
-    normalise: Normaliser
     device: torch.device
     key: str
     """Stands for everything that these pixels depend on."""
 
     def pixels(self, box: Box) -> Tensor:
-        """(row, column, RGB) on the device: normalised, as float32 from 0 to 255."""
-        return self.normalise(torch.from_numpy(self.scaled.read(box)).to(self.device).float())
+        """(row, column, RGB) as bytes on the device."""
+        return torch.from_numpy(self.scaled.read(box)).to(self.device)
 
     def grid(self, step_px: int, left_px: int = 0, top_px: int = 0) -> Grid:
         """The grid, over base pixels, of cells of `step_px` model pixels."""

@@ -1,6 +1,6 @@
 """The Slide protocol, and the rules that hold for a slide wherever it is stored."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any, Protocol
@@ -14,6 +14,7 @@ from svgpcr.options import MPP_RANGE, RunOptions
 
 Pixels = NDArray[np.uint8]
 """(row, column, RGB)."""
+Normaliser = Callable[[Pixels], Pixels]
 
 
 @dataclass(frozen=True)

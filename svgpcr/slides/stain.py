@@ -1,16 +1,15 @@
 """Stain normalisation: statistics taken once for a slide, and a colour map made from them."""
 
 import hashlib
-from collections.abc import Callable
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
+from svgpcr.slides.macenko import macenko
 from svgpcr.slides.pixels import ScaledSlide, readers
-from svgpcr.slides.slide import Pixels
+from svgpcr.slides.slide import Normaliser, Pixels
 from svgpcr.slides.tissue import TissueMask
 
 STAIN_MPP = 0.5
@@ -20,9 +19,6 @@ SAMPLED_PIXELS = 50_000
 HALF_TRUST_MM2 = 0.02
 """With this much tissue, a slide's statistics count as much as the reference's. A scrap of one
 tissue would otherwise lose the very colour that shows its class."""
-
-Normaliser = Callable[[Tensor], Tensor]
-"""(..., RGB) float32 from 0 to 255, to the same."""
 
 # Reinhard et al. (2001): cone responses, whose logarithms are rotated to nearly independent axes.
 RGB_TO_LMS = np.array(
@@ -91,39 +87,28 @@ def lab_statistics(pixels: NDArray[np.uint8]) -> LabStatistics:
     return LabStatistics(tuple(lab.mean(axis=0)), tuple(lab.std(axis=0)))
 
 
-def reinhard(
-    source: LabStatistics, target: LabStatistics, trust: float, device: torch.device
-) -> Normaliser:
+def reinhard(source: LabStatistics, target: LabStatistics, trust: float) -> Normaliser:
     """Moves colours of mean and deviation `source` to `target`, by a share `trust` of the way."""
     mean = trust * np.array(source.mean) + (1 - trust) * np.array(target.mean)
     deviation = trust * np.array(source.deviation) + (1 - trust) * np.array(target.deviation)
     # A flat tile has no deviation; the bound keeps its noise from being blown up.
     gain = np.array(target.deviation) / np.maximum(deviation, np.array(target.deviation) / 4)
-    to_lms, mix, shift, to_rgb = (
-        torch.tensor(array, dtype=torch.float32, device=device)
-        for array in (
-            RGB_TO_LMS,
-            LOG_LMS_TO_LAB.T @ np.diag(gain) @ LOG_LMS_TO_LAB,
-            LOG_LMS_TO_LAB.T @ (np.array(target.mean) - gain * mean)[:, None],
-            np.linalg.inv(RGB_TO_LMS),
-        )
-    )
+    shift = np.array(target.mean) - gain * mean
+    in_log_lms = LOG_LMS_TO_LAB.T @ np.column_stack([gain[:, None] * LOG_LMS_TO_LAB, shift])
+    to_rgb = np.linalg.inv(RGB_TO_LMS)
 
-    def normalise(rgb: Tensor) -> Tensor:
-        log_lms = (to_lms @ rgb.reshape(-1, 3).T).clamp_(min=1).log_()
-        lms = torch.addmm(shift, mix, log_lms).exp_()
-        return (lms.T @ to_rgb.T).clamp_(0, 255).reshape(rgb.shape)
+    def normalise(pixels: Pixels) -> Pixels:
+        lms = cv2.transform(pixels.astype(np.float32), RGB_TO_LMS)
+        moved = cv2.exp(cv2.transform(cv2.log(np.maximum(lms, 1, out=lms)), in_log_lms))
+        rgb = cv2.transform(moved, to_rgb)
+        return np.asarray(cv2.convertScaleAbs(np.maximum(rgb, 0, out=rgb)), np.uint8)
 
     return normalise
 
 
-def normaliser(
-    method: str, sample: StainSample, reference: LabStatistics, device: torch.device
-) -> Normaliser:
+def normaliser(method: str, sample: StainSample, reference: LabStatistics) -> Normaliser:
     if method == "none" or not sample.trust:
-        return lambda rgb: rgb
+        return np.asarray
     if method == "reinhard":
-        return reinhard(lab_statistics(sample.pixels), reference, sample.trust, device)
-    from svgpcr.slides.macenko import macenko
-
-    return macenko(sample.pixels, sample.trust, device)
+        return reinhard(lab_statistics(sample.pixels), reference, sample.trust)
+    return macenko(sample.pixels, sample.trust)

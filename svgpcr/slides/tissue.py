@@ -13,6 +13,8 @@ from svgpcr.slides.slide import Pixels
 MASK_MPP = 8.0
 WIDEST_CLEFT_UM = 56
 LARGEST_HOLE_UM2 = 200**2
+LEAST_COVER = 160
+"""Above half, because a pixel that tissue only partly fills already counts as stained."""
 PART_PX = 1024
 MARGIN_PX = 128
 """The mask is made in parts, each seeing this far around itself, so memory does not grow."""
@@ -33,7 +35,7 @@ class TissueMask:
         near = self.cover[:, columns.min() : columns.max() + 1]
         down = (near[rows] * row_shares[..., None]).sum(axis=0)
         across = (down[:, columns - columns.min()] * column_shares).sum(axis=1)
-        return np.asarray(across > 127)
+        return np.asarray(across > LEAST_COVER)
 
     @property
     def area_px(self) -> float:
@@ -74,10 +76,10 @@ def _cover(pixels: Pixels) -> NDArray[np.uint8]:
         return np.zeros(stained.shape, np.uint8)
     width = round(WIDEST_CLEFT_UM / MASK_MPP)
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (width, width))
-    closed = cv2.morphologyEx(stained.astype(np.uint8), cv2.MORPH_CLOSE, disc)
+    # Amid glass, a strip between the tissue and the picture's edge is neither cleft nor hole.
+    closed = cv2.morphologyEx(np.pad(stained, width).astype(np.uint8), cv2.MORPH_CLOSE, disc)
     _, gaps, sizes, _ = cv2.connectedComponentsWithStats(1 - closed, connectivity=4)
-    is_hole = sizes[:, cv2.CC_STAT_AREA] * MASK_MPP**2 <= min(
-        LARGEST_HOLE_UM2, np.count_nonzero(stained) * MASK_MPP**2
-    )
-    tissue = ((closed > 0) | is_hole[gaps]) & scanned
+    is_hole = sizes[:, cv2.CC_STAT_AREA] * MASK_MPP**2 <= LARGEST_HOLE_UM2
+    is_hole[gaps[0, 0]] = False
+    tissue = ((closed > 0) | is_hole[gaps])[width:-width, width:-width] & scanned
     return np.asarray(cv2.GaussianBlur(tissue * np.uint8(255), (3, 3), 0), np.uint8)

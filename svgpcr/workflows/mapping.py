@@ -113,6 +113,7 @@ class Mapper:
                 colors=model.colors,
                 model_hash=model.hash,
                 region=None if region is None else extent,
+                tissue=prepared.tissue,
                 cell_grid=grid.starting_at(cells),
                 probabilities=whole[..., :-1],
                 unfamiliar=whole[..., -1],

@@ -21,6 +21,7 @@ from svgpcr.options import RunOptions
 from svgpcr.slides.overlay import tinted
 from svgpcr.slides.pixels import readers, thumbnail
 from svgpcr.slides.slide import Header, Pixels, Slide
+from svgpcr.slides.tissue import TissueMask
 
 UNCLASSIFIED = 255
 LABELS_PER_CELL = 2
@@ -38,6 +39,7 @@ class TissueMap:
     colors: Mapping[str, str]
     model_hash: str
     region: BaseGeometry | None
+    tissue: TissueMask
     cell_grid: Grid
     probabilities: NDArray[np.uint8]
     """(row, column, class) on `cell_grid`. They sum to 255 on tissue, and are 0 elsewhere."""
@@ -181,7 +183,7 @@ class TissueMap:
             np.maximum(best, chance, out=best)
         unfamiliar = finer(self.unfamiliar[_of(around)].astype(np.float32), cv2.INTER_LINEAR)
         np.copyto(labels, UNCLASSIFIED, where=unfamiliar > 0.5)
-        labels *= finer(planes.sum(axis=0), cv2.INTER_LINEAR) > 127
+        labels *= self.tissue.on(self.grid, fine)
         if self.region is not None:
             labels *= rasterize([self.region.buffer(self.grid.cell_px)], self.grid, fine)
         return labels
