@@ -10,7 +10,7 @@ from svgpcr.model.network import Trainer, cross_entropy_with
 from svgpcr.model.reliability import mean_reliability
 from svgpcr.model.votes import Indices
 
-PENALTY = 0.01
+PENALTY = 0.02
 RATE = 0.05
 WARM_UP_ROUNDS = 2
 """Rounds on the vote shares first, as CrowdLayer's authors advise."""

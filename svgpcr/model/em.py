@@ -10,8 +10,8 @@ from svgpcr.model.network import Trainer, cross_entropy_with
 from svgpcr.model.reliability import mean_reliability
 from svgpcr.model.votes import Floats, Votes
 
-LINEAR_PENALTY = 0.01
-NETWORK_PENALTY = 0.01
+LINEAR_PENALTY = 0.1
+NETWORK_PENALTY = 0.02
 
 
 def fit_raykar(data: TrainingSet, run: Run) -> Fit:

@@ -1,7 +1,7 @@
 """What every method takes and gives."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -46,6 +46,12 @@ class TrainingSet:
             self.expert,
             None if self.views is None else self.views[:, items],
         )
+
+    def taught_by(self, labels: Indices) -> "TrainingSet":
+        """The same items, with `labels` (item,) as the votes of one expert and nobody else."""
+        items = np.arange(len(labels))
+        votes = Votes(items, np.zeros_like(items), labels, len(items), 1, self.votes.n_classes)
+        return replace(self, votes=votes, expert=np.ones(1, bool))
 
 
 class Classifier(Protocol):

@@ -69,10 +69,7 @@ def _fit_to_majority(
 
     items = np.unique(votes.item)
     labels = votes.majority(run.seed)[items]
-    one_voice = Votes(
-        np.arange(len(items)), np.zeros_like(items), labels, len(items), 1, votes.n_classes
-    )
-    fitted = learn(replace(data.on(items), votes=one_voice, expert=np.ones(1, bool)))
+    fitted = learn(data.on(items).taught_by(labels))
     unvoted = np.setdiff1d(np.arange(votes.n_items), items)
     truth = np.zeros((votes.n_items, votes.n_classes))
     truth[items, labels] = 1

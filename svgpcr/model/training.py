@@ -68,6 +68,8 @@ class _Training:
         self.order = np.random.default_rng(run.seed).permutation(data.votes.n_items)
         self.weight = expert_weights(data)
         self.discount = np.ones_like(self.weight) if settings.paper else vote_discounts(data)
+        _, region, sizes = np.unique(data.region, return_inverse=True, return_counts=True)
+        self.region_size = sizes[region]
         self.gp = initial_gp(self.features, self.order, data.votes.n_classes, settings.n_inducing)
         self.crowd = initial_reliability(data, self.weight, settings.paper)
         self.curve: list[float] = []
@@ -112,10 +114,10 @@ class _Training:
         return truth
 
     def _batch(self, items: Indices) -> _Batch:
-        votes, weight = self.votes.on(items), self.weight[items]
+        votes, weight = self.votes.on(items), self.weight[items] * len(self.order) / len(items)
         if not self.settings.paper:
-            weight = weight * credence(votes, self.crowd.accuracy())
-        return _Batch(votes, weight * self.votes.n_items / weight.sum(), self.discount[items])
+            weight *= credence(votes, self.crowd.accuracy(), self.region_size[items])
+        return _Batch(votes, weight, self.discount[items])
 
     def _evaluate(
         self, batch: _Batch, mean: torch.Tensor, variance: torch.Tensor

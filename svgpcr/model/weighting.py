@@ -3,13 +3,14 @@
 import numpy as np
 
 from svgpcr.model.interface import TrainingSet
-from svgpcr.model.votes import Floats, Votes
+from svgpcr.model.votes import Floats, Indices, Votes
 
 EXPERT_ODDS = 3
 """The items that experts drew weigh this many times as much as all the others together..."""
 MOST_EXPERT_WEIGHT = 30
 """...as long as one of them weighs no more than this many others."""
-LEAST_CREDENCE = 0.05
+CREDENCE_POWER = 6
+LEAST_CREDENCE = 0.03
 
 
 def expert_weights(data: TrainingSet) -> Floats:
@@ -39,14 +40,14 @@ def vote_discounts(data: TrainingSet) -> Floats:
     return np.where(is_checked, 1, 1 / (1 + others * correlation))
 
 
-def credence(votes: Votes, accuracy: Floats) -> Floats:
-    """(item,), up to 1: low where only error-prone people voted.
+def credence(votes: Votes, accuracy: Floats, region_size: Indices) -> Floats:
+    """(item,), up to 1: low where only error-prone people voted, and the item has neighbours.
 
     A mistake is a whole patch of like items, which the classifier could learn as a kind of its
     own. Confusion matrices cannot prevent that, since they take every vote as fresh evidence.
     """
-    support = np.bincount(votes.item, accuracy[votes.annotator] ** 4, votes.n_items)
-    return np.asarray(np.clip(support, LEAST_CREDENCE, 1))
+    support = np.bincount(votes.item, accuracy[votes.annotator] ** CREDENCE_POWER, votes.n_items)
+    return np.asarray(np.clip(support, np.maximum(LEAST_CREDENCE, 1 / region_size), 1))
 
 
 def _by_experts(data: TrainingSet) -> Votes:
