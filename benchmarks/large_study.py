@@ -63,21 +63,29 @@ def rasterise(folder: Path) -> int:
     return int(votes)
 
 
+def _children_s() -> float:
+    """Processor seconds, which other work on the machine disturbs less than it does the clock."""
+    return os.times().children_user + os.times().children_system
+
+
 def main() -> None:
     rows = []
     for scale in (1, 10):
         with tempfile.TemporaryDirectory() as folder:
             write_study(Path(folder), scale)
+            start_s = _children_s()
             checked = run_command("check", folder, "--json")
+            check_s = _children_s() - start_s
             voted = run_python("-m", "benchmarks.large_study", folder)
+            vote_s = _children_s() - start_s - check_s
         sizes = (f"{scale * size:,}" for size in (REGIONS, ANNOTATORS, POLYGONS))
-        costs = checked.seconds, checked.peak_gb, voted.seconds, voted.peak_gb
+        costs = check_s, checked.peak_gb, vote_s, voted.peak_gb
         rows.append([*sizes, f"{int(voted.output):,}", *costs])
     growth = (large / usual for usual, large in zip(rows[0][4:], rows[1][4:], strict=True))
     header = ["Regions", "Annotators", "Polygons", "Votes"]
     header += ["Check (s)", "Check (GB)", "Check and rasterise (s)", "Check and rasterise (GB)"]
     last = ["Growth", "", "", "", *(f"{factor:.1f}×" for factor in growth)]
-    print_table("A simulated study, and one ten times as large", header, [*rows, last])
+    print_table("A simulated study and ten times that, in processor time", header, [*rows, last])
 
 
 if __name__ == "__main__":

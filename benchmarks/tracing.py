@@ -1,13 +1,15 @@
 """Class grids to polygons and documents, and polygons back to cells, on real tissue outlines."""
 
-import json
+import time
+from collections.abc import Callable
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 from PIL import Image
+from pydantic_core import to_json
 
-from benchmarks.common import DATA, print_table, timed
+from benchmarks.common import DATA, Result, print_table
 from svgpcr.annotations.dsa import layer_document
 from svgpcr.annotations.raster import label_cells
 from svgpcr.annotations.trace import trace
@@ -27,12 +29,18 @@ def mosaic() -> NDArray[np.uint8]:
     return np.block([[tiles[index] for index in row] for row in chosen])
 
 
+def spent(work: Callable[[], Result]) -> tuple[Result, float]:
+    """What `work` returns, and its processor seconds. All of this runs on one thread."""
+    start = time.process_time()
+    return work(), time.process_time() - start
+
+
 def measure(labels: NDArray[np.uint8]) -> list[object]:
-    traced, trace_s = timed(lambda: trace(labels, GRID))
+    traced, trace_s = spent(lambda: trace(labels, GRID))
     polygons = {str(label): found for label, found in traced.polygons.items()}
-    _, document_s = timed(lambda: json.dumps(layer_document("map", polygons, {}, {})))
+    _, document_s = spent(lambda: to_json(layer_document("map", polygons, {}, {})))
     areas = [shapely.MultiPolygon(found) for found in polygons.values()]
-    _, blocks_s = timed(lambda: [label_cells(areas, GRID, block) for block in BLOCKS])
+    _, blocks_s = spent(lambda: [label_cells(areas, GRID, block) for block in BLOCKS])
     counts = sum(map(len, polygons.values())), int(shapely.get_num_coordinates(areas).sum())
     coarsened = "yes" if traced.coarsened else "no"
     block_ms = 1000 * blocks_s / len(BLOCKS)
@@ -50,7 +58,7 @@ def main() -> None:
     }
     header = ["Cells", "Polygons", "Vertices", "Coarsened", "Trace (s)", "DSA JSON (s)"]
     rows = ([name, *measure(labels)] for name, labels in grids.items())
-    print_table("Tracing", [*header, "Label a block of 64² cells (ms)"], rows)
+    print_table("Tracing, in processor time", [*header, "Label a block of 64² cells (ms)"], rows)
 
 
 if __name__ == "__main__":

@@ -2,22 +2,45 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
 
 from svgpcr.annotations import limits
 from svgpcr.annotations.formats import MASK_SUFFIXES, OUTLINE_SUFFIXES, read_annotations
 from svgpcr.annotations.shapes import Drawing
 from svgpcr.annotations.text import folded, require_size, tidy
 from svgpcr.errors import AnnotationError, StudyError
+from svgpcr.grid import Box
 from svgpcr.slides.local import SLIDE_SUFFIXES, LocalSlide
+from svgpcr.slides.slide import Header
 from svgpcr.study.settings import may_hold_settings, read_settings
 from svgpcr.study.study import UNKNOWN, credited
 
 ANNOTATIONS = "annotations"
 LAYOUT = f"{ANNOTATIONS}/<annotator>/<slide stem>.<ext>"
 CLUTTER = frozenset({"__macosx", "thumbs.db", "desktop.ini"})
+OPEN_SLIDES = 16
+
+
+@dataclass(frozen=True)
+class StudySlide:
+    """A slide that is open only while in use: a study can have more than a process may hold."""
+
+    path: Path
+    header: Header
+    opened: Callable[[Path], LocalSlide]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return self.opened(self.path).fingerprint
+
+    def read(self, box: Box, downsample: int, frame: int) -> NDArray[Any]:
+        return self.opened(self.path).read(box, downsample, frame)
 
 
 class LocalStudy:
@@ -28,7 +51,8 @@ class LocalStudy:
         self.warnings: list[str] = []
         self._slides: dict[str, list[Path]] = defaultdict(list)
         self._files: dict[str, list[Path]] = defaultdict(list)
-        self._open: dict[str, LocalSlide] = {}
+        self._known: dict[str, StudySlide] = {}
+        self._open = lru_cache(OPEN_SLIDES)(LocalSlide)
         settings, annotation_files = {}, []
         for path in _files_in(folder):
             suffix, within = path.suffix.lower(), self._within_annotations(path)
@@ -48,18 +72,18 @@ class LocalStudy:
         self.slide_names = sorted(self._slides)
         self._match(annotation_files)
 
-    def slide(self, name: str) -> LocalSlide:
+    def slide(self, name: str) -> StudySlide:
         if name not in self._slides:
             raise StudyError(f"{self.folder} has no slide called {name}. Check the name.")
-        if name not in self._open:
+        if name not in self._known:
             path, *others = self._slides[name]
             if others:
                 raise StudyError(
                     f"{path} and {others[0]} share a name, so it is unclear which one was "
                     "annotated. Rename or remove one."
                 )
-            self._open[name] = LocalSlide(path)
-        return self._open[name]
+            self._known[name] = StudySlide(path, self._open(path).header, self._open)
+        return self._known[name]
 
     def drawings(self, name: str) -> list[Drawing]:
         return [drawing for path in self._files.get(name, ()) for drawing in self._read(path, name)]

@@ -114,9 +114,8 @@ class Tally:
                 f"{drawing.source} has a layer of ours that someone has corrected. It trains only "
                 'once she adopts it, by starting its name with "Adopted".'
             ] = None
-        if drawing.named and folded(self._config.person(drawing.named)) != folded(
-            drawing.annotator
-        ):
+        named = self._config.person(drawing.named or drawing.annotator)
+        if folded(named) != folded(drawing.annotator):
             self._notes[
                 f"Documents stored by {drawing.annotator} name other annotators, but are credited "
                 f"to {drawing.annotator}. If that account imported them, list it under importers "

@@ -34,7 +34,7 @@ def mutate(content, max_size, seed):
 
 
 def main(name, *flags):
-    with atheris.instrument_imports(include=["svgpcr", "yaml"]):
+    with atheris.instrument_imports(include=["svgpcr"]):
         target = import_module(f"tests.fuzz.{name}")
         from svgpcr.errors import SvgpcrError
 

@@ -47,7 +47,7 @@ DESCRIPTION = {
 }
 SHAPES = {
     "familiarity.landmarks": [3, 2],
-    "familiarity.radius": [],
+    "familiarity.reach": [2],
     "projection.matrix": [64, 2],
     "projection.shift": [2],
 }

@@ -1,11 +1,13 @@
 """Whole studies: who is credited, what is flagged, and what the command prints."""
 
+import gc
 import shutil
 import subprocess
 import sys
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 from svgpcr.annotations import limits
@@ -13,7 +15,9 @@ from svgpcr.annotations.raster import rasterize
 from svgpcr.annotations.shapes import Drawing
 from svgpcr.errors import StudyError
 from svgpcr.grid import Box, Grid
+from svgpcr.slides.local import LocalSlide
 from svgpcr.study.config import StudyConfig
+from svgpcr.study.local import OPEN_SLIDES
 from svgpcr.study.study import credited
 from tests.annotations.writers import document, exported, square
 
@@ -169,6 +173,22 @@ def test_linked_folders_are_followed_without_looping(study, tmp_path):
     (tmp_path / "store" / "back").symlink_to(study.path)
     study.draw(*TWO, on="t")
     assert list(study.check()["slides"]) == ["t"]
+
+
+def test_a_large_study_does_not_keep_its_slides_open(study):
+    for number in range(3 * OPEN_SLIDES):
+        pixels = np.full((64, 64, 3), number, np.uint8)
+        tifffile.imwrite(study.path / f"{number}.tiff", pixels, tile=(32, 32))
+        study.draw(*TWO, on=number)
+
+    def open_slides():
+        gc.collect()
+        return sum(type(one) is LocalSlide for one in gc.get_objects())
+
+    before, found = open_slides(), study.survey()
+    for slide in found.slides:
+        assert (slide.slide.read(Box(0, 0, 8, 8), 1, 0)[..., :3] == int(slide.name)).all()
+    assert open_slides() - before <= OPEN_SLIDES < len(found.slides)
 
 
 def test_a_missing_or_empty_folder_is_an_error(study, svgpcr):
