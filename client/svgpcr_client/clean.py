@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
 from svgpcr.errors import ServerError
-from svgpcr_client.documents import whole_document
+from svgpcr_client.documents import exists
 from svgpcr_client.places import files_of, mark_of
 from svgpcr_client.server import Record, Server
 from svgpcr_client.storage import DRAFT, PRIVATE_FOLDER, Shelf
@@ -47,9 +47,7 @@ def outdated(shelf: Shelf, age: timedelta, latest_too: bool = False) -> list[Rec
 def orphaned_pixelmaps(shelf: Shelf) -> list[Record]:
     """Those whose layer has been deleted."""
     return [
-        item
-        for item in shelf.items("pixelmap")
-        if not whole_document(shelf.server, {"_id": mark_of(item)["layer"]})
+        item for item in shelf.items("pixelmap") if not exists(shelf.server, mark_of(item)["layer"])
     ]
 
 

@@ -2,7 +2,8 @@
 
 from girder_client import GirderClient
 
-from svgpcr_client.server import Record, RefusedError, Server
+from svgpcr.errors import ServerError
+from svgpcr_client.server import Record, Server
 
 
 def documents_on(server: Server, item_id: str) -> list[Record]:
@@ -17,14 +18,21 @@ def own_documents_on(server: Server, item_id: str) -> list[Record]:
     return [one for one in documents_on(server, item_id) if one["creatorId"] == server.user_id]
 
 
-def whole_document(server: Server, listed: Record) -> Record | None:
-    """With its elements; None if it has been deleted, which a server with history only notes."""
+def exists(server: Server, document_id: str) -> bool:
+    """Asked for a deleted document, a server with history sends it, and one without fails."""
+    latest = server.get(f"annotation/{document_id}/history", limit=1)
+    return bool(latest) and latest[0].get("_active") is not False
+
+
+def whole_document(server: Server, document_id: str) -> Record | None:
+    """With its elements; None if it was deleted since it was listed."""
     try:
-        document: Record = server.get(f"annotation/{listed['_id']}")
-    except RefusedError as refusal:
-        if refusal.status in (400, 404):
-            return None
-        raise
+        document: Record = server.get(f"annotation/{document_id}")
+    except ServerError:
+        if exists(server, document_id):
+            raise
+        server.seconds_left()
+        return None
     return None if document.get("_active") is False else document
 
 

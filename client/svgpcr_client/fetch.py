@@ -7,7 +7,7 @@ from pathlib import Path, PurePath
 from svgpcr.annotations.layers import body_of
 from svgpcr.output import file_name, written_whole
 from svgpcr_client.batch import slides_in
-from svgpcr_client.documents import own_documents_on, whole_document
+from svgpcr_client.documents import exists, own_documents_on, whole_document
 from svgpcr_client.jobs import Job
 from svgpcr_client.layers import layer_mark
 from svgpcr_client.places import content_of, files_of, mark_of
@@ -24,8 +24,8 @@ def fetch(server: Server, source: Record, folder: Path) -> Iterator[Path]:
     """
     layers, items = _stored_by(server, source)
     taken: set[str] = set()
-    for listed in layers:
-        if document := whole_document(server, listed):
+    for layer_id in layers:
+        if document := whole_document(server, layer_id):
             name = _layer_name(server.get(f"item/{document['itemId']}"), document)
             name = f"{name}.{document['_id']}" if name.casefold() in taken else name
             taken.add(name.casefold())
@@ -36,11 +36,11 @@ def fetch(server: Server, source: Record, folder: Path) -> Iterator[Path]:
             yield _write(path, content_of(server, file))
 
 
-def _stored_by(server: Server, source: Record) -> tuple[list[Record], list[Record]]:
-    """Layers, newest first, and items."""
+def _stored_by(server: Server, source: Record) -> tuple[list[str], list[Record]]:
+    """Layers' ids, newest first, and items."""
     if source["_modelType"] == "job":
         stored = Job.from_record(source).stored
-        layers = [{"_id": key} for kind, key in stored if kind == "layer"]
+        layers = [key for kind, key in stored if kind == "layer" and exists(server, key)]
         items = (server.find(f"item/{key}") for kind, key in stored if kind != "layer")
         return layers, list({mark_of(item)["kind"]: item for item in items if item}.values())
     if source["_modelType"] == "item":
@@ -51,8 +51,8 @@ def _stored_by(server: Server, source: Record) -> tuple[list[Record], list[Recor
     return layers, list(latest.values())
 
 
-def _own_layers(server: Server, item: Record) -> list[Record]:
-    return list(filter(layer_mark, own_documents_on(server, item["_id"])))[::-1]
+def _own_layers(server: Server, item: Record) -> list[str]:
+    return [one["_id"] for one in own_documents_on(server, item["_id"])[::-1] if layer_mark(one)]
 
 
 def _layer_name(item: Record, document: Record) -> str:

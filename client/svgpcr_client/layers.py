@@ -97,7 +97,7 @@ def _noted(document: Document, notes: dict[str, str]) -> Document:
 
 
 def _read_back(server: Server, posted: Record, item: Record) -> None:
-    stored = whole_document(server, posted)
+    stored = whole_document(server, posted["_id"])
     if not stored or stored["itemId"] != item["_id"] or not is_untouched(stored):
         raise ServerError(
             f"The server did not keep {body_of(posted)['name']!r} as it was sent. "
@@ -133,7 +133,7 @@ def _place(layer: Record) -> list[object]:
 def _delete_untouched(private: Shelf, layers: Sequence[Record]) -> None:
     """Renaming a layer keeps it too."""
     for listed in layers:
-        now = whole_document(private.server, listed)
+        now = whole_document(private.server, listed["_id"])
         if now and is_untouched(now) and body_of(now)["name"] == layer_mark(now).get("name"):
             private.server.delete(f"annotation/{now['_id']}")
     for pixelmap in orphaned_pixelmaps(private) if layers else ():

@@ -12,6 +12,7 @@ from svgpcr.options import PredictOptions, RunOptions
 from svgpcr_client.documents import own_documents_on
 from svgpcr_client.layers import layer_mark, require_annotating
 from svgpcr_client.options import LayerOptions
+from svgpcr_client.places import AREAS_KEY
 from svgpcr_client.server import Record, Server
 from svgpcr_client.slide import GirderSlide
 from svgpcr_client.storage import require_write
@@ -61,6 +62,8 @@ class MapRequest:
 
     def is_answered(self, server: Server, model_file: Record) -> bool:
         """The tissue map is the last layer that a job stores, so it stands for all."""
+        if self.layers.metadata and AREAS_KEY not in self.slide.item.get("meta", {}):
+            return False
         marks = map(layer_mark, own_documents_on(server, self.slide.item["_id"]))
         answer = {"request": self.key(model_file), "kind": "tissue", "as": None}
         return any(answer.items() <= mark.items() for mark in marks)

@@ -28,6 +28,7 @@ TIMEOUT_S = (10.0, 300.0)
 PAUSES_S = (0.2, 1.0, 3.0, 9.0)
 """Before each retry."""
 PARALLEL_REQUESTS = 4
+LOGIN = "api_key/token"
 PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 
 
@@ -102,7 +103,7 @@ class Server:
             except HttpError as error:
                 if error.status == 401 and may_log_in:
                     may_log_in = False
-                    if self._api_key and self._client.token:
+                    if self._api_key and request != f"POST {LOGIN}":
                         self._log_in()
                     continue
                 said = _message(error.response)
@@ -144,8 +145,7 @@ class Server:
 
     def _log_in(self) -> None:
         # girder-client's own login puts the key in the address, which servers log.
-        self._client.setToken("")
-        reply = self.post("api_key/token", repeatable=True, key=self._api_key, duration=7)
+        reply = self.post(LOGIN, repeatable=True, key=self._api_key, duration=7)
         self._client.setToken(reply["authToken"]["token"])
 
 

@@ -59,6 +59,7 @@ class GirderSlide:
                 width=box.width,
                 height=box.height,
                 frame=frame,
+                style='{"icc": false}',  # As a local file is read.
                 # The default is JPEG, which would change the pixels; PNG takes long to encode.
                 encoding="TIFF",
                 tiffCompression="raw",

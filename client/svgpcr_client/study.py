@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import PurePosixPath
 
 from svgpcr.annotations import limits
@@ -89,8 +89,8 @@ class GirderStudy:
     def drawings(self, name: str) -> list[Drawing]:
         drawings = []
         for item in self.copies[name]:
-            wanted = [one for one in self.documents[item["_id"]] if not _is_as_posted(one)]
-            for document in in_parallel(lambda one: whole_document(self.server, one), wanted):
+            wanted = [one["_id"] for one in self.documents[item["_id"]] if not _is_as_posted(one)]
+            for document in in_parallel(partial(whole_document, self.server), wanted):
                 drawings += self._credited(document, item) if document else []
         return drawings
 

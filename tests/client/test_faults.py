@@ -24,7 +24,7 @@ STAGES = {
     "listing folders": r"^GET folder\?.*parentType=folder",
     "listing items": r"^GET item\?",
     "listing documents": r"^GET annotation\?",
-    "reading documents": f"^GET annotation/{ID}",
+    "reading documents": f"^GET annotation/{ID}$",
     "naming people": "^GET user/",
     "listing the cache": f"^GET item/{ID}/files",
     "downloading": f"^GET file/{ID}/download",

@@ -13,7 +13,9 @@ from svgpcr.annotations.dsa import layer_document
 from svgpcr.errors import ServerError
 from svgpcr.grid import Box, Grid
 from svgpcr.options import RunOptions
+from svgpcr.slides.tissue import TissueMask
 from svgpcr.workflows.tissue_map import TissueMap
+from svgpcr_client.clean import orphaned_pixelmaps
 from svgpcr_client.layers import Layer, post_layers, require_annotating
 from svgpcr_client.maps import tissue_layer
 from svgpcr_client.server import Server
@@ -131,12 +133,21 @@ def intricate(careful, slide):
         cell_grid=Grid(3, 30, 60),
         probabilities=np.dstack([255 - tumor, tumor]),
         unfamiliar=np.zeros_like(tumor),
+        tissue=TissueMask(Grid(16), np.full((48, 48), 255, np.uint8)),
         blocks=(Box(0, 0, 200, 150),),
     )
     vars(tissue_map)["traced"] = replace(tissue_map.traced, coarsened=True)
     return tissue_map
 
 
+@pytest.fixture(params=[True, False], ids=["history", "no history"])
+def either_history(request, girder_server):
+    girder_server.set({"large_image.annotation_history": request.param})
+    yield
+    girder_server.set({"large_image.annotation_history": True})
+
+
+@pytest.mark.usefixtures("either_history")
 def test_an_intricate_private_map_is_a_pixelmap_that_goes_with_its_layer(
     lead, careful, slide, intricate
 ):
@@ -152,6 +163,7 @@ def test_an_intricate_private_map_is_a_pixelmap_that_goes_with_its_layer(
         red = np.array(Image.open(io.BytesIO(tile.content)))[:100, :100, 0]
         assert np.array_equal(red, intricate.labels[::step, ::step][:100, :100])
     assert not lead.can_read(item)
+    assert orphaned_pixelmaps(shelf) == []
 
     post(careful, slide, tissue_layer(intricate, shelf), share=True)
     [shared] = lead.layers(slide)

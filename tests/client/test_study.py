@@ -170,7 +170,7 @@ def test_a_document_that_is_refused_is_an_error_and_one_just_deleted_is_not(
 ):
     careful.draw(slide, square("tumor"))
     gone = careful.draw(slide, square("stroma", 200))
-    server, reading = Server(proxy.api_url, careful.job_token), f"^GET annotation/{gone['_id']}"
+    server, reading = Server(proxy.api_url, careful.job_token), f"^GET annotation/{gone['_id']}$"
     proxy.faults = [Fault(reading, 401, times=math.inf)]
     with pytest.raises(ServerError, match="401"):
         survey(GirderStudy(server, folder))
