@@ -1,4 +1,4 @@
-"""Charts and pictures as PNG or SVG files. People's and classes' names are never read as formulas."""
+"""Charts and pictures as PNG or SVG files. Names are never read as formulas."""
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
