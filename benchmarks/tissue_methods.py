@@ -8,14 +8,12 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from benchmarks import bcss
 from benchmarks.aggregators import AGGREGATORS
 from benchmarks.common import print_table
 from svgpcr.features.cache import FolderCache
-from svgpcr.model.votes import Votes
 from svgpcr.options import EvaluateOptions, RunOptions, TrainOptions
 from svgpcr.progress import silent
 from svgpcr.study.local import LocalStudy
@@ -25,6 +23,7 @@ from svgpcr.workflows.evaluation.imitation import over_people
 from svgpcr.workflows.evaluation.results import TITLES
 from svgpcr.workflows.evaluation.splits import only
 from svgpcr.workflows.evaluation.trial import Trained, Trial
+from svgpcr.workflows.train import fit_model
 
 SEEDS = range(5)
 
@@ -50,16 +49,13 @@ def outside_scores(study: Survey, seed: int) -> pd.DataFrame:
 
 
 def on_settled_labels(trial: Trial, crowd: Survey) -> dict[str, Trained]:
-    sample = trial.sample(crowd, ["svgp-mv"])
+    options = replace(trial.options, method="svgp-gold")
+    sample = trial.sample(crowd, [options.method])
     trained = {}
     for name, aggregate in AGGREGATORS.items():
         labels = aggregate(sample.data, trial.options.seed)
-        items = np.arange(len(labels))
-        votes = Votes(
-            items, 0 * items, labels, len(items), len(crowd.annotators), len(crowd.classes)
-        )
-        settled = replace(sample, data=replace(sample.data, votes=votes))
-        trained[name] = Trained(trial.fit(crowd, settled, "svgp-mv").model, reliability={})
+        settled = replace(sample, data=sample.data.taught_by(labels))
+        trained[name] = Trained(fit_model(crowd, settled, options, trial.run)[0], reliability={})
     return trained
 
 

@@ -18,13 +18,7 @@ from svgpcr.slides.slide import Pixels
 from svgpcr.study.survey import SlideSurvey
 from svgpcr.workflows.evaluation.figures import Canvas
 from svgpcr.workflows.evaluation.metrics import Estimate, class_dice, ratio
-from svgpcr.workflows.evaluation.splits import (
-    Areas,
-    can_teach,
-    drawn_area,
-    hold_out,
-    only,
-)
+from svgpcr.workflows.evaluation.splits import Areas, can_teach, drawn_area, hold_out, only
 from svgpcr.workflows.evaluation.trial import Trained, Trial
 from svgpcr.workflows.scores import shapes_of
 from svgpcr.workflows.tissue_map import TissueMap
