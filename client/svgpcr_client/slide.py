@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
@@ -52,6 +53,15 @@ class GirderSlide:
     def read(self, box: Box, downsample: int, frame: int) -> NDArray[Any]:
         if self._local:
             return self._local.read(box, downsample, frame)
+        if downsample == 2 and not self._has_half_size:
+            # The server would make this level sharper than a local file's is made, and a 40x
+            # scan is mapped from it.
+            full = self._region(box.scaled(2), 1, frame)
+            halved = cv2.resize(full, (box.width, box.height), interpolation=cv2.INTER_AREA)
+            return np.atleast_3d(halved)
+        return self._region(box, downsample, frame)
+
+    def _region(self, box: Box, downsample: int, frame: int) -> NDArray[Any]:
         try:
             content = self._server.download(
                 f"item/{self.item['_id']}/tiles/region",
@@ -74,6 +84,13 @@ class GirderSlide:
     @cached_property
     def _file(self) -> Record:
         return dict(self._server.get(f"file/{self.item['largeImage']['fileId']}"))
+
+    @cached_property
+    def _has_half_size(self) -> bool:
+        """Whether the file holds that level. The header lists every level, stored or not."""
+        inner = self._server.find(f"item/{self.item['_id']}/tiles/internal_metadata") or {}
+        second = inner.get("openslide", {}).get("openslide.level[1].downsample")
+        return round(float(second)) == 2 if second else inner.get("populatedLevels") != 1
 
     @cached_property
     def _served_header(self) -> Header:

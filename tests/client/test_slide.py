@@ -6,7 +6,9 @@ import tifffile
 
 from svgpcr.errors import ServerError, SlideError
 from svgpcr.grid import Box
+from svgpcr.options import RunOptions
 from svgpcr.slides.local import LocalSlide
+from svgpcr.slides.pixels import ScaledSlide
 from svgpcr.slides.slide import as_rgb
 from svgpcr_client.server import Server
 from svgpcr_client.slide import GirderSlide, locate_slide
@@ -45,6 +47,19 @@ def test_a_real_scan_reads_as_its_file_does(lead, folder, data):
     box = Box(900, 1000, 1300, 1300)
     assert served.header.mpp == local.header.mpp
     assert np.abs(rgb(served, box).astype(int) - rgb(local, box)).mean() < 1
+
+
+@pytest.mark.parametrize("steps", [(1,), (1, 4), (1, 2, 4)])
+def test_half_size_pixels_are_the_same_as_from_the_file(lead, folder, tmp_path, steps):
+    path, pixels = tmp_path / "scan.svs", NOISE[:600, :776]
+    for step in steps:
+        aperio = {"description": "Aperio Image Library|MPP = 0.25", "metadata": None}
+        write(path, pixels[::step, ::step], photometric="rgb", append=True, **aperio)
+    served, local = GirderSlide(lead.server, lead.add_slide(folder, path)), LocalSlide(path)
+    ours, theirs = (
+        ScaledSlide(slide, RunOptions(), 2).read(Box(10, 20, 300, 280)) for slide in (served, local)
+    )
+    assert np.array_equal(ours, theirs)
 
 
 def test_transparency_is_glass_and_greyscale_is_refused(lead, folder, tmp_path):
