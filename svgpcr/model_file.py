@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import safetensors.torch
 import torch
 from numpy.typing import NDArray
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 from safetensors import SafetensorError
 from torch import Tensor
 
@@ -39,6 +39,8 @@ class Description:
     colors: Mapping[str, str]
     method: str
     features: FeatureSpec
+    class_weights: tuple[Annotated[float, Field(gt=0, le=100)], ...]
+    """A map multiplies the classifier's probabilities by these, and scales them to sum to 1."""
     crowd: CrowdRecord | None = None
     """All that is about people or slides. A published model has none."""
     training_key: str = ""
@@ -71,7 +73,8 @@ class TissueModel(Description):
     @cached_property
     def hash(self) -> str:
         """Stands for all that shapes a map, so publishing a model leaves it as it was."""
-        return _digest(repr((self.classes, self.method, self.features)), self._tensors())[:16]
+        settings = self.classes, self.method, self.features, self.class_weights
+        return _digest(repr(settings), self._tensors())[:16]
 
     def anonymous(self) -> "TissueModel":
         return replace(self, crowd=None, training_key="")
@@ -159,7 +162,7 @@ def _check_parts_fit(model: TissueModel) -> None:
     classifier = restore(model.method, model.classifier, torch.device("cpu"))
     if not (
         classifier.probabilities(features).shape == (1, len(model.classes))
-        and 2 <= len(set(model.classes)) == len(model.classes) < 255
+        and 2 <= len(set(model.classes)) == len(model.classes) == len(model.class_weights) < 255
         and model.method in METHODS
         and all(re.fullmatch("#[0-9a-f]{6}", model.colors[name]) for name in model.classes)
         and (model.crowd is None or model.crowd.classes == model.classes)

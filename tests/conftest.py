@@ -30,6 +30,33 @@ def private_cache(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def small_study(tmp_path_factory):
+    """A generated study of two small slides by three simulated people, and an unseen slide."""
+    from svgpcr.simulate.study import write_study
+
+    return write_study(tmp_path_factory.mktemp("small"), small=True)
+
+
+@pytest.fixture(scope="session")
+def small_model(small_study, svgpcr, private_cache, tmp_path_factory):
+    """The path of a model trained on `small_study` by the real command."""
+    path = tmp_path_factory.mktemp("model") / "small.svgpcr"
+    svgpcr("train", small_study.folder, "-o", path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def bcss_model(data, svgpcr, private_cache, tmp_path_factory):
+    """The path of a model trained on the experts' labels of the top half of a BCSS region."""
+    from benchmarks.bcss import write_bcss_study
+
+    folder = tmp_path_factory.mktemp("bcss")
+    write_bcss_study(folder / "study", half="top")
+    svgpcr("train", folder / "study", "-o", folder / "model")
+    return folder / "model"
+
+
+@pytest.fixture(scope="session")
 def svgpcr():
     """Runs the command in this process, checks its exit status and returns click's result."""
 

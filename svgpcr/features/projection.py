@@ -22,15 +22,13 @@ class Projection:
     """
 
     matrix: Tensor
-    """(feature, component)."""
+    """(feature, component), in bfloat16, so that every precision multiplies by the same numbers."""
     shift: Tensor
     """(component,)."""
 
     def __call__(self, features: Tensor) -> Tensor:
-        parts = features.split(8192)
-        return torch.cat(
-            [torch.addmm(self.shift, part.to(self.matrix), self.matrix) for part in parts]
-        )
+        matrix, parts = self.matrix.float(), features.split(8192)
+        return torch.cat([torch.addmm(self.shift, part.to(matrix), matrix) for part in parts])
 
     def to(self, device: torch.device) -> "Projection":
         return Projection(self.matrix.to(device), self.shift.to(device))
@@ -42,5 +40,8 @@ def fit_projection(features: Tensor) -> Projection:
     deviation = deviation.clamp(min=DEVIATION_FLOOR * float(deviation.median()) + 1e-6)
     standard = (rows - mean) / deviation
     axes = torch.linalg.eigh(standard.T @ standard).eigenvectors.flip(1)[:, : COMPONENTS - 2]
-    matrix = axes / deviation[:, None]
-    return Projection(torch.block_diag(HUE, matrix), torch.cat([torch.zeros(2), -mean @ matrix]))
+    matrix = (axes / deviation[:, None]).bfloat16()
+    return Projection(
+        torch.block_diag(HUE.bfloat16(), matrix),
+        torch.cat([torch.zeros(2), -mean @ matrix.float()]),
+    )

@@ -125,6 +125,10 @@ class FeatureSpec:
         )  # Checks the choices.
 
     @property
+    def layers(self) -> set[str]:
+        return {layer for pooling in self.poolings for layer in pooling.layers}
+
+    @property
     def width(self) -> int | None:
         """The number of features; None where only the backbone can tell."""
         shared = sum(sum(pooling.widths) for pooling in self.poolings)

@@ -14,7 +14,7 @@ from svgpcr.features.engine import log_color, turned, turned_back
 from svgpcr.features.int8 import int8_trunk
 from svgpcr.features.projection import Projection
 from svgpcr.features.recipe import CELL_PX, COLOR, FeatureSpec
-from svgpcr.features.vgg import cell_sums, float_trunk, read_layers
+from svgpcr.features.vgg import Trunk, cell_sums, float_trunk, read_layers
 from svgpcr.features.weights import Weights
 from svgpcr.grid import Box
 from svgpcr.slides.prepared import PreparedSlide
@@ -32,15 +32,9 @@ class SharedEngine:
         self, spec: FeatureSpec, weights: Weights, precision: str, device: torch.device
     ) -> None:
         self._spec = spec
-        self._wanted = {layer for pooling in spec.poolings for layer in pooling.layers}
         self._context = max(pooling.window_cells for pooling in spec.poolings) // 2
         self._tile_cells = TILE_CELLS[precision]
-        layers = read_layers(weights, self._wanted)
-        self._trunk = (
-            int8_trunk(layers, weights.mean)
-            if precision == "int8"
-            else float_trunk(layers, weights.mean, getattr(torch, precision), device)
-        )
+        self._trunk = build_trunk(spec, weights, precision, device)
         self._widths = [pooling.widths for pooling in spec.poolings]
 
     def reads(self, slide: PreparedSlide, cells: Box, step_px: int) -> list[Box]:
@@ -120,7 +114,7 @@ class SharedEngine:
         core = tile.scaled(CELL_PX).moved(*offset)
         box = core.grown(self._trunk.halo_px)
         pixels = slide.pixels(box)
-        means = self._trunk.cell_means(turned(pixels, view), self._wanted)
+        means = self._trunk.cell_means(turned(pixels, view), self._spec.layers)
         # Every fourth pixel each way is plenty for a cell's colour.
         colors = cell_sums(pixels[core.within(box)][2::4, 2::4], CELL_PX // 4) / 4
         for mean in means.values() if self._spec.square_root else ():
@@ -133,6 +127,13 @@ class SharedEngine:
         """Tiles that cover the `tissue` among `cells`, each trimmed to what it holds."""
         tiles = (part.trimmed(tissue[part.within(cells)]) for part in cells.split(self._tile_cells))
         return [tile for tile in tiles if not tile.is_empty]
+
+
+def build_trunk(spec: FeatureSpec, weights: Weights, precision: str, device: torch.device) -> Trunk:
+    layers = read_layers(weights, spec.layers)
+    if precision == "int8":
+        return int8_trunk(layers, weights.mean)
+    return float_trunk(layers, weights.mean, getattr(torch, precision), device)
 
 
 def window_sums(maps: Tensor, window: int) -> Tensor:

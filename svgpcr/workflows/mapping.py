@@ -58,6 +58,9 @@ class Mapper:
         device = self._extractor.device
         self._classifiers = [restore(each.method, each.classifier, device) for each in self._models]
         self._familiarities = [each.familiarity.to(device) for each in self._models]
+        self._class_weights = [
+            torch.tensor(each.class_weights, device=device) for each in self._models
+        ]
         distinct = {id(each.projection): each.projection for each in self._models}
         self._projection = Projection(
             torch.cat([each.matrix for each in distinct.values()], dim=1),
@@ -182,8 +185,9 @@ class Mapper:
         return results
 
     def _scores(self, model: int, features: Tensor) -> Tensor:
+        chances = self._classifiers[model].probabilities(features) * self._class_weights[model]
         distance = self._familiarities[model].distance(features)
-        return torch.column_stack([self._classifiers[model].probabilities(features), distance])
+        return torch.column_stack([chances / chances.sum(dim=1, keepdim=True), distance])
 
 
 def _extent(slide: Slide, region: BaseGeometry | None) -> BaseGeometry:

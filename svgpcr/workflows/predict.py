@@ -1,9 +1,11 @@
 """Predicting: slides to maps, and each map to its files."""
 
+import hashlib
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -70,30 +72,30 @@ def predict(
 
 def write_outputs(tissue_map: TissueMap, folder: Path, options: PredictOptions) -> list[Path]:
     """The annotation document comes last, so where it is new, all the rest is too."""
-    writers: dict[str, Callable[[Path, TissueMap], None]] = {
+    images: dict[str, Callable[[Path, TissueMap], None] | None] = {
         ".labels.tiff": _write_labels,
         ".overlay.png": _write_overlay,
-        **({".probabilities.tiff": _write_probabilities} if options.probabilities else {}),
-        **({".uncertainty.tiff": _write_uncertainty} if options.uncertainty else {}),
+        ".probabilities.tiff": _write_probabilities if options.probabilities else None,
+        ".uncertainty.tiff": _write_uncertainty if options.uncertainty else None,
     }
-    slide = tissue_map.slide
+    path = partial(_path, folder, tissue_map.slide)
     _ = tissue_map.labels  # Made once, before the threads that share it start.
     with ThreadPoolExecutor() as threads:
-        images = [
-            threads.submit(write, _path(folder, slide, ending), tissue_map)
-            for ending, write in writers.items()
-        ]
+        writing = {
+            path(ending): threads.submit(write, path(ending), tissue_map)
+            for ending, write in images.items()
+            if write
+        }
         document = tissue_map.document()
-        features = feature_collection(tissue_map.polygons, tissue_map.colors)
-        for image in images:
+        collection = feature_collection(tissue_map.polygons, tissue_map.colors)
+        for image in writing.values():
             image.result()
-    write_csv(
-        _path(folder, slide, ".areas.csv"), ["class", "area_mm2"], tissue_map.areas_mm2.items()
-    )
-    # QuPath drops this mark when it saves the file again.
-    _write_json(_path(folder, slide, ".geojson"), {**features, "svgpcr": tissue_map.model_hash})
-    _write_json(_path(folder, slide, ".json"), document)
-    return [_path(folder, slide, end) for end in (".json", ".geojson", ".areas.csv", *writers)]
+    for stale in {path(ending) for ending in images} - writing.keys():
+        stale.unlink(missing_ok=True)  # An earlier run's, which would belie the new map.
+    write_csv(path(".areas.csv"), ["class", "area_mm2"], tissue_map.areas_mm2.items())
+    _write_json(path(".geojson"), {**collection, "svgpcr": _hash(collection["features"])})
+    _write_json(path(".json"), document)
+    return [path(".json"), path(".geojson"), path(".areas.csv"), *writing]
 
 
 def _path(folder: Path, slide: Slide, ending: str) -> Path:
@@ -114,9 +116,15 @@ def _refuse_to_replace_drawings(folder: Path, slide: Slide) -> None:
 def _is_own_output(path: Path) -> bool:
     try:
         content = json.loads(path.read_bytes())
-        return "svgpcr" in content if path.suffix == ".geojson" else is_untouched(content)
+        if path.suffix == ".json":
+            return is_untouched(content)
+        return bool(content["svgpcr"] == _hash(content["features"]))
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return False
+
+
+def _hash(features: object) -> str:
+    return hashlib.sha256(pydantic_core.to_json(features)).hexdigest()
 
 
 def _write_json(path: Path, content: Mapping[str, Any]) -> None:

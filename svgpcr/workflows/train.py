@@ -18,6 +18,9 @@ from svgpcr.study.survey import Survey
 from svgpcr.workflows.record import record_crowd
 from svgpcr.workflows.sample import CellSample, sample_cells
 
+LEAST_SHARE = 0.05
+"""A class rarer than this in training is favoured no further."""
+
 
 def train(
     survey: Survey,
@@ -56,6 +59,7 @@ def fit_model(
         colors=dict(survey.colors),
         method=options.method,
         features=sample.spec,
+        class_weights=_class_weights(fit, options),
         projection=sample.projection,
         familiarity=fit_familiarity(torch.from_numpy(features), torch.from_numpy(labels)),
         classifier=fit.classifier.tensors(),
@@ -66,6 +70,13 @@ def fit_model(
 def training_key(survey: Survey, options: TrainOptions, run: RunOptions) -> str:
     """Where two keys are equal, so is all that the model is learnt from."""
     return cache_key(survey.fingerprint(), options, run.mpp, run.frame, run.weights, run.precision)
+
+
+def _class_weights(fit: Fit, options: TrainOptions) -> tuple[float, ...]:
+    """Takes the classes' odds halfway to even: what people chose to draw is no census of a slide."""
+    shares = fit.true_label_proba.mean(axis=0)
+    power = 0 if options.recipe == "paper" else -0.5
+    return tuple((np.maximum(shares, LEAST_SHARE) ** power).round(3).tolist())
 
 
 def _unsampled(survey: Survey, sample: CellSample) -> list[str]:

@@ -1,0 +1,38 @@
+SYSTEM_PYTHON ?= python3
+PYTHON := .venv/bin/python
+BENCHMARKS := $(filter-out __init__ common bcss big_slide, $(basename $(notdir $(wildcard benchmarks/*.py))))
+
+.PHONY: install demo test lint bench fuzz
+
+install: .venv/installed
+
+# histomicstk asks for GDAL and mapnik wheels that pip cannot find; the `macenko` extra holds
+# the packages that it really imports.
+.venv/installed: setup.py
+	$(SYSTEM_PYTHON) -m venv .venv
+	$(PYTHON) -m pip install --quiet --editable ".[macenko,dev]"
+	$(PYTHON) -m pip install --quiet --no-deps histomicstk==1.4.0
+	touch $@
+
+demo: install
+	.venv/bin/svgpcr demo
+
+test: install
+	$(PYTHON) -m pytest
+
+lint: install
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+bench: install
+	set -e; for name in $(BENCHMARKS); do $(PYTHON) -m benchmarks.$$name; done
+
+# Ten minutes for each parser.
+fuzz: install
+	$(PYTHON) -m pip install --quiet atheris
+	set -e; for parser in annotations regions configuration model; do \
+		$(PYTHON) -m tests.fuzz $$parser -max_total_time=600; done
+
+include dsa.mk

@@ -1,0 +1,121 @@
+"""What training reads, keeps and refuses."""
+
+import shutil
+
+import numpy as np
+import pytest
+import shapely
+import tifffile
+
+from svgpcr.features.cache import FolderCache
+from svgpcr.features.shared import SharedEngine
+from svgpcr.grid import Grid
+from svgpcr.model.votes import Votes
+from svgpcr.model_file import load_model
+from svgpcr.options import RunOptions, TrainOptions
+from svgpcr.simulate.slide import write_slide
+from svgpcr.simulate.study import write_drawing
+from svgpcr.slides.local import LocalSlide
+from svgpcr.study.local import LocalStudy
+from svgpcr.study.survey import survey
+from svgpcr.workflows import selection
+from svgpcr.workflows.sample import sample_cells
+from tests.maps import save
+
+TWO_SPOTS = {"tumor": shapely.box(200, 200, 300, 300), "stroma": shapely.box(320, 200, 420, 300)}
+
+
+@pytest.fixture
+def study(small_study, tmp_path):
+    """One slide, on which one person drew two small squares in the first block."""
+    folder = tmp_path / "study"
+    folder.mkdir()
+    shutil.copy(small_study.held_out, folder / "one.tiff")
+    write_drawing(folder, "first", "one", TWO_SPOTS)
+    return folder
+
+
+@pytest.fixture
+def blocks_computed(study, tmp_path, monkeypatch):
+    """Samples the study through one cache, and returns how many blocks needed the network."""
+    sparse, calls = SharedEngine.sparse, []
+    monkeypatch.setattr(SharedEngine, "sparse", lambda *given: calls.append(1) or sparse(*given))
+
+    def sample(options=TrainOptions(), **run):
+        calls.clear()
+        cache = FolderCache(tmp_path / "cache")
+        sample_cells(survey(LocalStudy(study)), options, RunOptions(**run), cache)
+        return len(calls)
+
+    return sample
+
+
+def test_after_an_edit_only_what_is_new_is_computed(study, blocks_computed):
+    assert blocks_computed() == 1
+    write_drawing(study, "second", "one", {"tumor": shapely.box(100, 330, 400, 500)})
+    assert blocks_computed(TrainOptions(seed=3)) == 0
+    write_drawing(study, "third", "one", {"tumor": shapely.box(300, 400, 400, 640)})
+    assert blocks_computed() == 1
+
+
+def test_a_changed_slide_or_setting_never_hits_a_stale_entry(study, blocks_computed):
+    assert blocks_computed(precision="float32") == 1
+    assert blocks_computed(precision="bfloat16") == 1
+    assert blocks_computed(TrainOptions(stain="none"), precision="float32") == 1
+    save(study / "one.tiff", tifffile.imread(study / "one.tiff")[::-1])
+    assert blocks_computed(precision="float32") == 1
+
+
+def test_only_annotated_regions_are_read(study, small_study, monkeypatch):
+    write_slide(study / "one.tiff", np.tile(tifffile.imread(small_study.held_out), (6, 6, 1)), 0.5)
+    read, boxes = LocalSlide.read, []
+
+    def watched(slide, box, downsample, frame):
+        boxes.extend([box] * (downsample == 1))
+        return read(slide, box, downsample, frame)
+
+    monkeypatch.setattr(LocalSlide, "read", watched)
+    sample_cells(survey(LocalStudy(study)), TrainOptions(), RunOptions())
+    stain_patches = [box for box in boxes if max(box.shape) <= 130]
+    assert len(stain_patches) <= 96
+    assert max(box.right for box in boxes if box not in stain_patches) <= 1024
+
+
+def test_one_seed_gives_one_model(svgpcr, small_study, small_model, tmp_path):
+    svgpcr("train", small_study.folder, "-o", tmp_path / "again")
+    svgpcr("train", small_study.folder, "-o", tmp_path / "other", "--seed", 1)
+    assert (tmp_path / "again").read_bytes() == small_model.read_bytes()
+    assert load_model(tmp_path / "other").hash != load_model(small_model).hash
+
+
+def test_outlines_on_glass_are_no_votes(svgpcr, study, tmp_path):
+    write_drawing(study, "first", "one", {**TWO_SPOTS, "dust": shapely.box(0, 0, 30, 30)})
+    assert "'dust' covers too little" in svgpcr("train", study, "-o", tmp_path / "model").stderr
+    write_drawing(
+        study, "first", "one", {"tumor": TWO_SPOTS["tumor"], "dust": shapely.box(0, 0, 30, 30)}
+    )
+    assert (
+        "'dust' covers too little" in svgpcr("train", study, "-o", tmp_path / "m", status=1).stderr
+    )
+    assert not (tmp_path / "m").exists()
+
+
+def test_a_class_of_few_cells_is_sampled_whole_and_its_weight_undone():
+    label = np.r_[np.zeros(400_000, int), np.ones(300, int)]
+    annotator = (np.arange(len(label)) < 20_000).astype(int)
+    votes = Votes(np.arange(len(label)), annotator, label, len(label), 2, 2)
+    chances = selection.inclusion_chances(votes, expert=np.array([False, True]))
+    assert 0.9 * selection.MOST_CELLS < chances.sum() <= selection.MOST_CELLS
+    assert (chances[-300:] == 1).all()
+    assert chances[0] > 3 * chances[30_000]
+
+
+def test_a_cap_on_blocks_still_reaches_every_person_and_class(study, monkeypatch):
+    write_drawing(study, "second", "one", {"stroma": shapely.box(0, 0, 700, 700)})
+    write_drawing(study, "third", "one", {"rare": shapely.box(740, 740, 750, 750)})
+    monkeypatch.setattr(selection, "MOST_BLOCKS", 6)
+    blocks = selection.choose_blocks(survey(LocalStudy(study)), [Grid(8)], side_cells=4)
+    drawn = [shapely.box(*Grid(8).bounds(block.cells)) for block in blocks]
+    assert len(blocks) == 6
+    for shape in *TWO_SPOTS.values(), shapely.box(740, 740, 750, 750):
+        assert shapely.intersects(drawn, shape).any()
