@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from scipy.stats import sem
 from sklearn.metrics import f1_score
 
 from benchmarks import bcss
@@ -30,7 +31,7 @@ from svgpcr.workflows.train import train
 
 ROUNDS = 8
 REGION_UM = 51
-SEEDS = range(6)
+SEEDS = range(8)
 """The halves swap from one seed to the next."""
 
 Assignment = tuple[str, Box]
@@ -98,7 +99,7 @@ def random_regions(half: Half, random: np.random.Generator) -> Iterator[Box]:
 
 
 def learning_curve(
-    annotated: Half, scored: Half, crowd: str, seed: int, planned: bool, rounds: int = ROUNDS
+    annotated: Half, scored: Half, crowd: str, seed: int, planned: bool
 ) -> list[float]:
     """Dice after the first round (one region for all, and one each), and after each later one."""
     random = np.random.default_rng(seed)
@@ -109,7 +110,7 @@ def learning_curve(
     shared = next(regions)
     work = [(name, region) for name in would_draw for region in (shared, next(regions))]
     options, curve = SuggestOptions(regions=1, region_um=REGION_UM), []
-    for _ in range(rounds + 1):
+    for _ in range(ROUNDS + 1):
         survey = survey_of(annotated, would_draw, work)
         model = train(survey, TrainOptions(seed=seed))
         curve.append(dice_on(scored, model))
@@ -121,39 +122,36 @@ def learning_curve(
     return curve
 
 
-def main() -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        halves = [cut_half(Path(scratch), "A0D2", bcss.THREE_CLASSES, at) for at in bcss.OTHER_HALF]
-        plan, chance = (
-            np.array(
-                [
-                    learning_curve(
-                        halves[seed % 2], halves[1 - seed % 2], "standard", seed, planned
-                    )
-                    for seed in SEEDS
-                ]
-            )
-            for planned in (True, False)
-        )
-    gain = plan - chance
-    error = gain.std(axis=0, ddof=1) / np.sqrt(len(SEEDS))
-    area = (np.arange(ROUNDS + 1) + 2) / (ROUNDS + 2)
+def compare(halves: Sequence[Half], crowd: str) -> None:
+    plan, chance = (
+        np.array([learning_curve(*halves[:: (-1) ** seed], crowd, seed, planned) for seed in SEEDS])
+        for planned in (True, False)
+    )
+    gain, area = plan - chance, (np.arange(ROUNDS + 1) + 2) / (ROUNDS + 2)
+    columns = (area, chance.mean(axis=0), plan.mean(axis=0), gain.mean(axis=0), sem(gain))
     print_table(
-        f"Dice on A0D2 with the standard simulated crowd, mean of {len(SEEDS)} seeds",
+        f"Dice on A0D2 with the {crowd} simulated crowd, mean of {len(SEEDS)} seeds",
         ["Share of the final area", "Random", "Work plan", "Gain ± standard error"],
         (
-            (
-                f"{area[at]:.0%}",
-                chance[:, at].mean(),
-                plan[:, at].mean(),
-                f"{mean:+.3f} ± {error[at]:.3f}",
-            )
-            for at, mean in enumerate(gain.mean(axis=0))
+            (f"{share:.0%}", by_chance, by_plan, f"{gained:+.3f} ± {error:.3f}")
+            for share, by_chance, by_plan, gained, error in zip(*columns, strict=True)
         ),
     )
     reached = area[plan.mean(axis=0) >= chance[:, -1].mean()]
     when = f"with {reached[0]:.0%} of the area" if len(reached) else "in no round"
-    print(f"\nThe plan reaches random assignment's final Dice {when}.")
+    lead = plan[:, np.searchsorted(area, 0.5)] - chance[:, -1]
+    print(
+        f"\nThe plan first reaches random assignment's final Dice {when}. "
+        f"With half the area it is {lead.mean():+.3f} ± {sem(lead):.3f} from it.",
+        flush=True,
+    )
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        halves = [cut_half(Path(scratch), "A0D2", bcss.THREE_CLASSES, at) for at in bcss.OTHER_HALF]
+        for crowd in bcss.CROWDS:
+            compare(halves, crowd)
 
 
 if __name__ == "__main__":

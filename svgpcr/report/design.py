@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svgpcr.report.habits import listed, percent
+from svgpcr.report.habits import joined, percent
 from svgpcr.report.people import LEAST_CELLS, LEAST_REGIONS, Person
 from svgpcr.report.record import CrowdRecord
 
@@ -31,7 +31,7 @@ def weak_points(record: CrowdRecord, people: list[Person]) -> list[WeakPoint]:
 
 def _of_people(record: CrowdRecord, people: list[Person]) -> Iterator[WeakPoint]:
     def names(chosen: list[Person]) -> str:
-        return listed(sorted(person.name for person in chosen), most=None)
+        return joined(sorted(person.name for person in chosen))
 
     if loners := [person for person in people if person.shares_nothing]:
         yield WeakPoint(
@@ -40,7 +40,7 @@ def _of_people(record: CrowdRecord, people: list[Person]) -> Iterator[WeakPoint]
             "Give them a few regions that others have drawn too.",
         )
     if len(groups := _groups(record)) > 1:
-        described = "; ".join(listed(record.annotators[one] for one in group) for group in groups)
+        described = "; ".join(joined(record.annotators[one] for one in group) for group in groups)
         yield WeakPoint(
             f"There are {len(groups)} groups with no region in common ({described}), "
             "so people in different groups are compared only loosely.",

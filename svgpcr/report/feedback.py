@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from svgpcr.errors import OptionError
-from svgpcr.report.habits import habit, listed
+from svgpcr.report.habits import habit
 from svgpcr.report.people import Person, people_of, ranking
 from svgpcr.report.record import CrowdRecord, Example, Work
+from svgpcr.study.advice import listed
 
 LEAST_OTHERS = 3
 """Among fewer, a rank or a median would tell a reader who knows the team how each one did."""
@@ -35,7 +36,7 @@ class Feedback:
 
 def feedback_for(record: CrowdRecord, name: str) -> Feedback:
     if name not in record.annotators:
-        known = listed(record.annotators, most=12)
+        known = listed(record.annotators, 12)
         raise OptionError(f"This model has no annotator called {name!r}. It has {known}.")
     people = people_of(record)
     person = next(person for person in people if person.name == name)

@@ -8,7 +8,6 @@ from svgpcr.report.people import Person
 
 MARKED = 0.15
 """A confusion this common is a habit. Careful people stay below it, borders included."""
-LISTED = 6
 
 
 def habit(person: Person, classes: Sequence[str], *, alone: bool) -> str:
@@ -28,12 +27,10 @@ def percent(share: float) -> str:
     return f"{share:.0%}"
 
 
-def listed(names: Iterable[str], most: int | None = LISTED) -> str:
-    """The names as English, "a, b and c", with those past `most` only counted."""
-    words = list(names)
-    if most and len(words) > most:
-        words[most - 1 :] = [f"{len(words) - most + 1} others"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+def joined(names: Iterable[str]) -> str:
+    """As in a sentence: "a, b and c"."""
+    *first, last = names
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def _confusion(person: Person, classes: Sequence[str]) -> str:
@@ -53,7 +50,7 @@ def _confusion(person: Person, classes: Sequence[str]) -> str:
     taken = [label for label in np.argsort(-slips[said]) if slips[said, label] >= MARKED]
     if len(taken) == 1:
         return f"Calls {worst} {interval}."
-    shares = listed(f"{percent(slips[said, label])} of {classes[label]}" for label in taken)
+    shares = joined(f"{percent(slips[said, label])} of {classes[label]}" for label in taken)
     return f"Leans to {classes[said]}: calls {shares} “{classes[said]}”."
 
 

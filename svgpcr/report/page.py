@@ -7,6 +7,7 @@ attributes, for a `style` attribute would be refused.
 
 import base64
 import hashlib
+import math
 from collections.abc import Mapping, Sequence
 from functools import cache
 from statistics import fmean
@@ -76,7 +77,7 @@ def _templates() -> jinja2.Environment:
     style_hash = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
     templates.globals.update(style=style, style_hash=style_hash, version=__version__)
     templates.globals.update(zip=zip, frozenset=frozenset)
-    templates.tests["nan"] = np.isnan
+    templates.tests["nan"] = math.isnan
     templates.filters.update(
         percent=lambda share: "–" if np.isnan(share) else percent(share),
         score=lambda score: "–" if np.isnan(score) else f"{score:.2f}",

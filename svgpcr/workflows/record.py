@@ -69,7 +69,7 @@ def shared_share(data: TrainingSet) -> NDArray[np.float64]:
     weight = data.weight[votes.item]
     is_shared = np.bincount(votes.item)[votes.item] > 1
     shared = np.bincount(votes.annotator, weight * is_shared, votes.n_annotators)
-    return shared / np.bincount(votes.annotator, weight, votes.n_annotators).clip(1e-9)
+    return np.asarray(shared / np.bincount(votes.annotator, weight, votes.n_annotators).clip(1e-9))
 
 
 def pairs(data: TrainingSet) -> Iterator[Pair]:

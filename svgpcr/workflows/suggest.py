@@ -13,7 +13,7 @@ from svgpcr.features.recipe import CELL_PX, RECIPES
 from svgpcr.model_file import TissueModel
 from svgpcr.options import RunOptions, SuggestOptions
 from svgpcr.progress import Progress, silent, tracked
-from svgpcr.report.habits import listed
+from svgpcr.study.advice import listed
 from svgpcr.study.study import Study
 from svgpcr.study.survey import SlideSurvey, Survey
 from svgpcr.workflows.report import crowd_of
@@ -64,7 +64,7 @@ def suggest(
     given = Counter(task.annotator for task in plan)
     if short := [one.name for one in team if one.takes_work and given[one.name] < options.regions]:
         warnings.append(
-            f"Too little tissue is left to give {options.regions} region(s) to {listed(short)}. "
+            f"Too little tissue is left to give {options.regions} region(s) to {listed(short, 6)}. "
             "Add slides, or ask for smaller regions."
         )
     return Suggestions(tuple(reviews), tuple(plan), model.hash, tuple(warnings))
@@ -116,6 +116,6 @@ def _looks(
 
 def _out_of_date(model: TissueModel, survey: Survey) -> Iterator[str]:
     if people := [name for name in survey.annotators if name not in model.annotators]:
-        yield f"The model has not measured {listed(people)}. Train again to take them in."
+        yield f"The model has not measured {listed(people, 6)}. Train again to take them in."
     if classes := [name for name in survey.classes if name not in model.classes]:
-        yield f"The model has no class {listed(classes)}: it is not reviewed. Train again."
+        yield f"The model has no class {listed(classes, 6)}: it is not reviewed. Train again."

@@ -23,19 +23,21 @@ def said_by(
     classes: Sequence[str],
     grid: Grid,
     cells: Box,
+    window: int = 1,
 ) -> NDArray[np.uint8]:
     """(row, column, person): the class from 1, or 0 for no vote or a class not in `classes`."""
     said = np.zeros((*cells.shape, len(people)), np.uint8)
     for person, shapes in drawn.items():
         ordered = [shapes.get(name, shapely.Polygon()) for name in classes]
-        said[..., people.index(person)] = label_cells(ordered, grid, cells)
+        said[..., people.index(person)] = label_cells(ordered, grid, cells, window)
     return said
 
 
 def as_votes(said: NDArray[np.uint8], n_classes: int) -> Votes:
     """From (cell, person), as `said_by` numbers the classes."""
     cell, person = np.nonzero(said)
-    return Votes(cell, person, said[cell, person].astype(np.int64) - 1, *said.shape, n_classes)
+    label = said[cell, person].astype(np.int64) - 1
+    return Votes(cell, person, label, len(said), said.shape[1], n_classes)
 
 
 def log_likelihoods(model: TissueModel, people: Sequence[str], experts: Sequence[str]) -> Floats:
@@ -57,7 +59,7 @@ def log_likelihoods(model: TissueModel, people: Sequence[str], experts: Sequence
         mix = np.array(crowd.mix).clip(1e-6)
         return np.asarray((cells + slipping(UNMEASURED_SLIP) * mix) / mix)
 
-    return np.log(np.array([likelihood(name) for name in people]).clip(EXPERT_SLIP))
+    return np.asarray(np.log(np.clip([likelihood(name) for name in people], EXPERT_SLIP, None)))
 
 
 def inferred_truth(probabilities: Floats, votes: Votes, log_likelihood: Floats) -> Floats:

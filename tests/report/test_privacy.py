@@ -51,7 +51,7 @@ def test_in_a_small_team_feedback_does_not_depend_on_how_the_others_did(three):
 def test_feedback_for_an_unknown_name_lists_the_known(three, svgpcr, tmp_path):
     result = svgpcr("report", three.model, "-o", tmp_path / "a.html", "--only", "carful", status=1)
 
-    assert "careful, careless and overcalls-tumor" in result.output
+    assert "careful, careless, overcalls-tumor" in result.output
     assert list(tmp_path.iterdir()) == []
 
 

@@ -70,11 +70,15 @@ def test_the_plan_shares_out_undrawn_tissue_evenly(
 
     plan = read_table(tmp_path / "out/plan.csv")
     assert Counter(row["annotator"] for row in plan) == dict.fromkeys(generated.reliability, 2)
-    assert {(row["slide"], row["reason"]) for row in plan} == {("unseen", "new tissue")}
-    tissue, boxes = shapely.union_all(list(generated.truth["unseen"].values())), map(box_of, plan)
-    for first, second in itertools.permutations(boxes, 2):
+    assert {row["slide"] for row in plan} == {"unseen"}
+    led = [box_of(row) for row in plan if row["reason"] == "new tissue"]
+    followed = [box_of(row) for row in plan if row["reason"] == "to measure reliability"]
+    assert len(led) + len(followed) == len(plan) and set(followed) <= set(led)
+    assert {row["reason"] for row in plan if row["annotator"] == "careful"} == {"new tissue"}
+    tissue = shapely.union_all(list(generated.truth["unseen"].values()))
+    for first, second in itertools.permutations(led, 2):
         assert first.area == 120**2 and (first & second).area == 0
-        assert (first & tissue).area > 0.6 * first.area
+        assert (first & tissue).area > 0.25 * first.area
 
 
 def test_layers_mark_the_same_places_and_replace_older_ones(study, suggested, read_table, tmp_path):
@@ -107,7 +111,7 @@ def test_nobody_is_sent_back_to_their_own_drawing(three, suggested, read_table, 
         assert (own & box_of(row)).area < 0.6 * box_of(row).area
 
 
-def test_a_newcomer_is_measured_first_and_only_the_roster_works(
+def test_a_newcomer_works_beside_a_trusted_person_and_only_the_roster_works(
     study, generated, suggested, read_table, tmp_path
 ):
     write_drawing(study, "newcomer", "unseen", {"ink": shapely.box(300, 300, 340, 340)})
@@ -117,11 +121,8 @@ def test_a_newcomer_is_measured_first_and_only_the_roster_works(
 
     assert "has not measured newcomer" in output and "has no class ink" in output
     plan = read_table(tmp_path / "out/plan.csv")
-    assert {row["annotator"] for row in plan} == {"newcomer", "careful"}
-    first = next(row for row in plan if row["annotator"] == "newcomer")
-    assert first["reason"] == "to measure reliability"
-    yardstick = shapely.union_all(list(drawings_of(study)[first["slide"]]["careful"].values()))
-    assert (yardstick & box_of(first)).area > 0.5 * box_of(first).area
+    assert [row["annotator"] for row in plan] == ["careful", "newcomer"] * 3
+    assert list(map(box_of, plan[::2])) == list(map(box_of, plan[1::2]))
 
 
 def test_each_person_gets_the_class_that_they_are_good_at():
@@ -139,7 +140,10 @@ def test_each_person_gets_the_class_that_they_are_good_at():
     look = Look(
         "slide", (512, 128), 1.0, ((0, 0, 512, 128),), 16, base_xy, features, belief, nobody
     )
-    team = [Worker("on-second", np.array([0.3, 0.9])), Worker("on-first", np.array([0.9, 0.3]))]
+    team = [
+        Worker("on-second", np.array([0.3, 0.9]), is_proven=True),
+        Worker("on-first", np.array([0.9, 0.3]), is_proven=True),
+    ]
 
     plan = work_plan([look], team, ("first", "second"), SuggestOptions(regions=1, region_um=128))
 

@@ -66,11 +66,12 @@ def look_at(
         advance(index / len(blocks))
         kept = cached_cells(prepared, cells, model.features)
         if kept.any():
-            features = model.projection(block_features(extractor, prepared, cells, kept))
-            base_xy = grid.to_base(np.argwhere(kept)[:, ::-1] + (cells.left + 0.5, cells.top + 0.5))
-            said = said_by(people, surveyed.drawn, model.classes, grid, cells)[kept]
-            leading = features[:, :COMPONENTS].contiguous()
-            parts.append((base_xy, leading, classifier.probabilities(features), said))
+            projected = model.projection(block_features(extractor, prepared, cells, kept))
+            cell_xy = np.argwhere(kept)[:, ::-1].astype(float)
+            centres = grid.starting_at(cells).to_base(cell_xy + 0.5)
+            votes = said_by(people, surveyed.drawn, model.classes, grid, cells)[kept]
+            leading = projected[:, :COMPONENTS].contiguous()
+            parts.append((centres, leading, classifier.probabilities(projected), votes))
             tissue_cells += int(prepared.has_tissue(grid, cells).sum())
     prepared.expect([])
     if not parts:
@@ -97,9 +98,11 @@ def tissue_blocks(prepared: PreparedSlide, model: TissueModel) -> list[Box]:
     side = RECIPES[model.features.recipe].block_cells
     mask, blocks = prepared.tissue, Grid(prepared.grid(CELL_PX).cell_px * side)
     stride = max(1, int(blocks.cell_px / mask.grid.cell_px / 8))
-    mask_xy = np.argwhere(mask.cover[::stride, ::stride] > 127)[:, ::-1] * stride + 0.5
+    mask_xy = (
+        np.argwhere(mask.cover[::stride, ::stride] > 127)[:, ::-1].astype(float) * stride + 0.5
+    )
     block_xy = blocks.to_cells(mask.grid.to_base(mask_xy)).astype(np.int64)
     places, counts = np.unique(block_xy, axis=0, return_counts=True)
     is_sparse = counts < counts.max(initial=0) / 2
-    order = np.argsort(is_sparse + place_hash(*places.T, int(model.hash[:6], 16)))
+    order = np.argsort(is_sparse + place_hash(places[:, 0], places[:, 1], int(model.hash[:6], 16)))
     return [Box(x, y, x + 1, y + 1).scaled(side) for x, y in places[order].tolist()]

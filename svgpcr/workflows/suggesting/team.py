@@ -1,5 +1,6 @@
 """Who may be given work, and how good each of them is thought to be."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from svgpcr.study.config import StudyConfig
 from svgpcr.study.survey import Survey
 
 UNMEASURED_SKILL = 0.7
+PROVEN_SKILL = 0.7
 
 
 @dataclass(frozen=True)
@@ -20,8 +22,10 @@ class Worker:
     skill: Floats
     """(class,): the report's, with a guess wherever that has none."""
     takes_work: bool = True
-    needs_overlap: bool = False
-    """Whether they have yet to draw where somebody else has."""
+    is_proven: bool = False
+    """Whether even the low end of their skill is good, or they are an expert."""
+    is_checked: bool = True
+    """Whether they have drawn where somebody else has."""
 
 
 def team_of(crowd: CrowdRecord, survey: Survey, config: StudyConfig) -> list[Worker]:
@@ -30,17 +34,30 @@ def team_of(crowd: CrowdRecord, survey: Survey, config: StudyConfig) -> list[Wor
     roster = {folded(config.person(name)) for name in config.roster}
     team = []
     for name in survey.annotators:
-        person = measured.get(name)
-        skill = np.full(len(crowd.classes), UNMEASURED_SKILL) if person is None else _skill(person)
-        team.append(
-            Worker(
-                name,
-                skill=np.ones_like(skill) if name in (*survey.experts, *crowd.experts) else skill,
-                takes_work=not roster or folded(name) in roster,
-                needs_overlap=person is None or person.shares_nothing,
-            )
-        )
+        person, takes_work = measured.get(name), not roster or folded(name) in roster
+        if name in (*survey.experts, *crowd.experts):
+            team.append(Worker(name, np.ones(len(crowd.classes)), takes_work, is_proven=True))
+        elif person is None:
+            skill = np.full(len(crowd.classes), UNMEASURED_SKILL)
+            team.append(Worker(name, skill, takes_work, is_checked=False))
+        else:
+            is_known = person.is_measured and not person.doubt
+            is_proven = is_known and bool(np.nanmean(person.skill_low) >= PROVEN_SKILL)
+            is_checked = not person.shares_nothing
+            team.append(Worker(name, _skill(person), takes_work, is_proven, is_checked))
     return team
+
+
+def leaders_and_followers(team: Sequence[Worker]) -> tuple[list[int], list[int]]:
+    """Places in `team`, the best first. Everyone proven leads, and at least half of all."""
+
+    def standing(place: int) -> tuple[bool, bool, float]:
+        return team[place].is_proven, team[place].is_checked, float(team[place].skill.mean())
+
+    working = [place for place, worker in enumerate(team) if worker.takes_work]
+    working.sort(key=standing, reverse=True)
+    leading = max(len(working) // 2, sum(team[place].is_proven for place in working))
+    return working[:leading], working[leading:]
 
 
 def _skill(person: Person) -> Floats:
