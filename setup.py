@@ -39,7 +39,7 @@ setup(
         "large-image-source-tifffile",
         "matplotlib",
         "numpy>=2",
-        "opencv-python-headless",
+        "opencv-python-headless>=4.11",
         "openslide-bin",
         "pandas",
         "pillow",

@@ -73,7 +73,7 @@ class Bench:
 
     @torch.no_grad()
     def network_mpx_s(self, model: TissueModel) -> float:
-        """The convolutions and pools alone, at their best tile size, with the halo counted as work."""
+        """The convolutions and pools alone, at their best tile size, with no halo wasted."""
         spec, extractor = model.features, Extractor(model.features, self.run, None)
         weights = load_weights(spec.backbone, self.run.weights)
         trunk = build_trunk(spec, weights, extractor.precision, extractor.device)

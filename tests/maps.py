@@ -9,6 +9,7 @@ from svgpcr.annotations.raster import rasterize
 from svgpcr.grid import Box
 from svgpcr.model_file import load_model
 from svgpcr.options import PredictOptions, RunOptions
+from svgpcr.simulate.slide import generate_slide
 from svgpcr.slides.local import LocalSlide
 from svgpcr.workflows.mapping import Mapper
 
@@ -32,6 +33,16 @@ def save(path, pixels, mpp=0.5, **settings):
 def resized(pixels, factor):
     method = cv2.INTER_AREA if factor < 1 else cv2.INTER_CUBIC
     return cv2.resize(pixels, None, fx=factor, fy=factor, interpolation=method)
+
+
+def texture(name, shape):
+    """Generated tissue of one class: the purest square of a slide, mirrored to fill `shape`."""
+    generated = generate_slide(1024, 1024, 0.5, seed=5)
+    inside = (generated.truth == generated.classes.index(name) + 1).astype(np.float32)
+    purity = cv2.blur(inside, (96, 96), anchor=(0, 0))[:-96, :-96]
+    top, left = np.unravel_index(purity.argmax(), purity.shape)
+    patch = generated.pixels[top : top + 96, left : left + 96]
+    return np.pad(patch, [(0, shape[0] - 96), (0, shape[1] - 96), (0, 0)], "symmetric")
 
 
 def mapped(model, slide, region=None, options=PredictOptions(), cache=None, **run):

@@ -42,7 +42,7 @@ def test_format_1_still_opens_and_predicts_the_same():
     ],
 )
 def test_a_damaged_file_is_refused_by_name(small_model, damage):
-    with pytest.raises(ModelFileError, match="my.model is damaged"):
+    with pytest.raises(ModelFileError, match=r"my\.model is damaged"):
         model_from_bytes(damage(small_model.read_bytes()), "my.model")
 
 

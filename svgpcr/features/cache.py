@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
@@ -61,7 +62,9 @@ class FolderCache:
         for path in self.folder.iterdir():
             with suppress(FileNotFoundError):
                 status = path.stat()
-                entries.append((status.st_mtime_ns, status.st_size, path))
+                is_draft = path.name.startswith(".") and time.time() - status.st_mtime < 3600
+                if not is_draft:  # Another run is still writing it.
+                    entries.append((status.st_mtime_ns, status.st_size, path))
         kept_bytes = self._room_bytes
         for _, size, path in sorted(entries, reverse=True):
             kept_bytes += size

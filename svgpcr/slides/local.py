@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +17,14 @@ from numpy.typing import NDArray
 from svgpcr.errors import SlideError
 from svgpcr.grid import Box
 from svgpcr.slides.slide import Header
-from svgpcr.slides.tiff import TiledLevels
+from svgpcr.slides.tiff import is_unusual, tiled_levels
 
 TIFF_SUFFIXES = frozenset({".svs", ".tif", ".tiff"})
 SLIDE_SUFFIXES = TIFF_SUFFIXES | {
     *(".ndpi", ".mrxs", ".scn", ".bif", ".vms", ".vmu", ".czi", ".dcm", ".svslide", ".qptiff"),
     *(".png", ".jpg", ".jpeg"),
 }
+TIFF_READER = "large_image_source_tifffile"
 HASHED_BYTES = 32 * 2**20
 LARGEST_PLAIN_IMAGE_PX = 13_000
 """The side of a PNG or JPEG, which has to be held whole in memory."""
@@ -34,8 +36,11 @@ class LocalSlide:
             raise SlideError(f"There is no slide at {path}. Check the path.")
         self.path = path
         with self._reading(), warnings.catch_warnings(action="ignore"):
+            is_tiff = path.suffix.lower() in TIFF_SUFFIXES
+            # OpenSlide would show a stack as its first frame, and grey as if it were colour.
+            reader = import_module(TIFF_READER) if is_tiff and is_unusual(path) else large_image
             # Colours are taken as stored: stain normalisation does more than a profile would.
-            self._source = large_image.open(
+            self._source = reader.open(
                 path, noCache=True, style={"icc": False}, maxSize=LARGEST_PLAIN_IMAGE_PX
             )
             self._source._dtype = np.dtype(np.uint8)  # Or getMetadata decodes pixels to find it.
@@ -43,7 +48,9 @@ class LocalSlide:
             # large-image fills in the levels that a file lacks, slowly and by dropping pixels.
             stored = reversed(self._source._nonemptyLevelsList())
             levels = [2**up for up, level in enumerate(stored) if level is not None or not up]
-        self.header = replace(header, downsamples=tuple(levels))
+            header = replace(header, downsamples=tuple(levels))
+            self._tiled = tiled_levels(path, header) if is_tiff else {}
+        self.header = replace(header, downsamples=tuple(sorted({*levels, *self._tiled})))
 
     @cached_property
     def fingerprint(self) -> str:
@@ -57,8 +64,8 @@ class LocalSlide:
 
     def read(self, box: Box, downsample: int, frame: int) -> NDArray[Any]:
         with self._reading():
-            if self._tiled and downsample in self._tiled.pages:
-                return self._tiled.read(box, downsample)
+            if downsample in self._tiled:
+                return self._tiled[downsample].read(box)
             pixels, _ = self._source.getRegion(
                 region=vars(box.scaled(downsample)).copy(),
                 output={"maxWidth": box.width, "maxHeight": box.height},
@@ -66,11 +73,6 @@ class LocalSlide:
                 format="numpy",
             )
         return np.asarray(pixels)
-
-    @cached_property
-    def _tiled(self) -> TiledLevels | None:
-        is_tiff = self.path.suffix.lower() in TIFF_SUFFIXES and self._source.name != "pil"
-        return TiledLevels(self.path, self.header) if is_tiff else None
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

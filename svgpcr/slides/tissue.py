@@ -30,26 +30,31 @@ class TissueMask:
         """Which of `cells` have their centre in tissue. Cells off the slide have not."""
         steps = np.arange(max(cells.shape))[:, None] + np.array([cells.left, cells.top]) + 0.5
         x, y = self.grid.to_cells(grid.to_base(steps)).T
-        rows, row_shares = _neighbours(y[: cells.height], self.cover.shape[0])
-        columns, column_shares = _neighbours(x[: cells.width], self.cover.shape[1])
-        near = self.cover[:, columns.min() : columns.max() + 1]
-        down = (near[rows] * row_shares[..., None]).sum(axis=0)
-        across = (down[:, columns - columns.min()] * column_shares).sum(axis=1)
-        return np.asarray(across > LEAST_COVER)
+        (rows, down, in_rows), (columns, across, in_columns) = (
+            _window(y[: cells.height], self.cover.shape[0]),
+            _window(x[: cells.width], self.cover.shape[1]),
+        )
+        near = self.cover[rows, columns]
+        if near.min() == near.max():
+            return (near[0, 0] > LEAST_COVER) & in_rows[:, None] & in_columns
+        places = np.meshgrid(across, down)
+        cover = cv2.remap(near, places[0], places[1], cv2.INTER_LINEAR)
+        return np.asarray((cover > LEAST_COVER) & in_rows[:, None] & in_columns)
 
     @property
     def area_px(self) -> float:
         return float(self.cover.sum(dtype=np.int64)) / 255 * self.grid.cell_px**2
 
 
-def _neighbours(
+def _window(
     positions: NDArray[np.float64], length: int
-) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
-    """(2, position): the pixels on either side of each position, and their shares of it."""
-    before, share = np.divmod(positions - 0.5, 1)
-    indices = np.clip(np.stack([before, before + 1]), 0, length - 1).astype(np.int64)
-    shares = np.stack([1 - share, share]) * ((positions >= 0) & (positions <= length))
-    return indices, shares.astype(np.float32)
+) -> tuple[slice, NDArray[np.float32], NDArray[np.bool_]]:
+    """The pixels around `positions`, the positions among those, and which are on the slide."""
+    # In thirty-seconds, float32 holds a position exactly, wherever the window starts.
+    centres = np.clip((32 * positions).round() / 32 - 0.5, 0, length - 1)
+    first = int(centres[0])
+    inside = (positions >= 0) & (positions <= length)
+    return slice(first, int(centres[-1]) + 2), (centres - first).astype(np.float32), inside
 
 
 def find_tissue(overview: ScaledSlide) -> TissueMask:

@@ -17,6 +17,7 @@ from shapely.geometry.base import BaseGeometry
 
 from svgpcr.annotations.dsa import is_untouched
 from svgpcr.annotations.geojson import feature_collection
+from svgpcr.annotations.layers import MARK
 from svgpcr.errors import OutputError, ServerError, SlideError, SvgpcrError
 from svgpcr.grid import Grid
 from svgpcr.model_file import TissueModel
@@ -93,7 +94,8 @@ def write_outputs(tissue_map: TissueMap, folder: Path, options: PredictOptions) 
     for stale in {path(ending) for ending in images} - writing.keys():
         stale.unlink(missing_ok=True)  # An earlier run's, which would belie the new map.
     write_csv(path(".areas.csv"), ["class", "area_mm2"], tissue_map.areas_mm2.items())
-    _write_json(path(".geojson"), {**collection, "svgpcr": _hash(collection["features"])})
+    collection[MARK]["features_hash"] = _hash(collection["features"])
+    _write_json(path(".geojson"), collection)
     _write_json(path(".json"), document)
     return [path(".json"), path(".geojson"), path(".areas.csv"), *writing]
 
@@ -118,7 +120,7 @@ def _is_own_output(path: Path) -> bool:
         content = json.loads(path.read_bytes())
         if path.suffix == ".json":
             return is_untouched(content)
-        return bool(content["svgpcr"] == _hash(content["features"]))
+        return bool(content[MARK]["features_hash"] == _hash(content["features"]))
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return False
 

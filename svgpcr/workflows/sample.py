@@ -6,12 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import shapely
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from svgpcr.annotations.raster import label_cells
 from svgpcr.errors import StudyError
 from svgpcr.features.blocks import block_features
 from svgpcr.features.cache import Cache
@@ -22,7 +20,6 @@ from svgpcr.features.weights import load_weights
 from svgpcr.grid import Box
 from svgpcr.model.interface import TrainingSet
 from svgpcr.model.methods import needs_views
-from svgpcr.model.votes import Votes
 from svgpcr.options import RunOptions, TrainOptions
 from svgpcr.progress import Progress, silent, tracked
 from svgpcr.slides.prepared import PreparedSlide
@@ -35,6 +32,7 @@ from svgpcr.workflows.selection import (
     kept_cells,
     place_hash,
 )
+from svgpcr.workflows.trust import as_votes, said_by
 
 REGION_CELLS = 32
 """Cells in one square of this side are not counted as independent votes."""
@@ -99,7 +97,7 @@ def sample_cells(
         )
     slide = np.concatenate([np.full(len(each.rows), each.block.slide) for each in voted])
     cell_xy = np.concatenate([each.cell_xy for each in voted])
-    votes = _as_votes(np.concatenate([each.labels for each in voted]), len(survey.classes))
+    votes = as_votes(np.concatenate([each.labels for each in voted]), len(survey.classes))
     expert = np.isin(survey.annotators, survey.experts)
     chances = inclusion_chances(votes, expert)
     chosen = place_hash(cell_xy[:, 0] + (slide << 20), cell_xy[:, 1], options.seed + 2) < chances
@@ -153,20 +151,11 @@ def _votes_in(block: Block, survey: Survey, slide: PreparedSlide, spec: FeatureS
     kept = cached_cells(slide, block.cells, spec)
     grid = slide.grid(CELL_PX)
     window = RECIPES[spec.recipe].label_cells
-    labels = np.zeros((np.count_nonzero(kept), len(survey.annotators)), np.uint8)
-    for annotator, drawn in survey.slides[block.slide].drawn.items():
-        shapes = [drawn.get(name, shapely.Polygon()) for name in survey.classes]
-        said = label_cells(shapes, grid, block.cells, window)
-        labels[:, survey.annotators.index(annotator)] = said[kept]
+    drawn = survey.slides[block.slide].drawn
+    labels = said_by(survey.annotators, drawn, survey.classes, grid, block.cells, window)[kept]
     rows = np.flatnonzero(labels.any(axis=1))
     cell_xy = np.argwhere(kept)[rows, ::-1] + (block.cells.left, block.cells.top)
     return _Voted(block, kept, rows, cell_xy, labels[rows])
-
-
-def _as_votes(labels: NDArray[np.uint8], n_classes: int) -> Votes:
-    item, annotator = np.nonzero(labels)
-    label = labels[item, annotator].astype(np.int64) - 1
-    return Votes(item, annotator, label, *labels.shape, n_classes)
 
 
 def _features(

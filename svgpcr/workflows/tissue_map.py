@@ -9,9 +9,11 @@ from typing import Any
 import cv2
 import numpy as np
 import shapely
+import torch
 from numpy.typing import NDArray
 from shapely import Polygon
 from shapely.geometry.base import BaseGeometry
+from torch import Tensor
 
 from svgpcr.annotations.dsa import layer_document
 from svgpcr.annotations.raster import rasterize
@@ -98,7 +100,7 @@ class TissueMap:
         name, strange_mm2 = self.header.name, self.unclassified_mm2
         classified_mm2 = sum(self.areas_mm2.values())
         remarks = {
-            f"No tissue was found on {name}, so its map is empty.": not classified_mm2
+            f"No tissue with a colour stain was found on {name}, so its map is empty.": not classified_mm2
             + strange_mm2,
             f"{strange_mm2:.3g} mm² of {name} is unlike any tissue that was drawn. "
             "It is unclassified, and left out of the areas.": strange_mm2 > 0.01 * classified_mm2,
@@ -133,7 +135,9 @@ class TissueMap:
         """What a person with this `reliability` (said, true) would draw."""
         said = sparse_zeros(self.probabilities.shape)
         for cells in map(_of, self.blocks):
-            said[cells] = as_bytes(self.probabilities[cells] @ reliability.T / 255)
+            said[cells] = as_bytes(
+                torch.from_numpy(self.probabilities[cells] @ reliability.T / 255)
+            )
         return replace(self, probabilities=said, annotator=name)
 
     def document(self) -> dict[str, Any]:
@@ -189,9 +193,11 @@ class TissueMap:
         return labels
 
 
-def as_bytes(probabilities: NDArray[Any]) -> NDArray[np.uint8]:
+def as_bytes(probabilities: Tensor) -> Tensor:
     """(..., class) from 0 to 1, as bytes that sum to exactly 255 wherever those summed to 1."""
-    return np.diff((255 * probabilities.cumsum(axis=-1)).round(), prepend=0).astype(np.uint8)
+    # Classes first, since a GPU is slow to accumulate along a short last axis.
+    totals = (255 * probabilities.movedim(-1, 0).cumsum(dim=0)).round()
+    return totals.diff(dim=0, prepend=torch.zeros_like(totals[:1])).movedim(0, -1).byte()
 
 
 def sparse_zeros(shape: tuple[int, ...]) -> NDArray[np.uint8]:

@@ -73,7 +73,7 @@ def training_key(survey: Survey, options: TrainOptions, run: RunOptions) -> str:
 
 
 def _class_weights(fit: Fit, options: TrainOptions) -> tuple[float, ...]:
-    """Takes the classes' odds halfway to even: what people chose to draw is no census of a slide."""
+    """Takes the classes' odds halfway to even: what people drew is no census of a slide."""
     shares = fit.true_label_proba.mean(axis=0)
     power = 0 if options.recipe == "paper" else -0.5
     return tuple((np.maximum(shares, LEAST_SHARE) ** power).round(3).tolist())

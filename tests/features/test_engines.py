@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import shapely
 import timm
 import torch
 import torch.nn.functional as F
@@ -10,9 +11,11 @@ from svgpcr.features.vgg import float_trunk, read_layers
 from svgpcr.features.weights import find_weights, load_weights
 from svgpcr.model_file import load_model
 from svgpcr.options import VGG16, PredictOptions
+from svgpcr.simulate.study import write_drawing
 from svgpcr.workflows.scores import dice, shapes_of
-from tests.maps import mapped
+from tests.maps import mapped, save, texture
 
+HALVES = {"tumor": shapely.box(0, 0, 408, 408), "stroma": shapely.box(408, 0, 816, 408)}
 RESNET = "timm/resnet18.a1_in1k"
 TRANSFORMER = "timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k"
 
@@ -47,26 +50,34 @@ def test_the_eight_views_differ_and_turn_back():
     assert all(torch.equal(turned_back(each, view), image) for view, each in enumerate(views))
 
 
+@pytest.fixture(scope="module")
+def halves(tmp_path_factory):
+    """A study of one slide, tumor on the left and stroma on the right, and its mirror image."""
+    folder = tmp_path_factory.mktemp("halves")
+    pixels = np.hstack([texture(name, (408, 408)) for name in HALVES])
+    (folder / "study").mkdir()
+    save(folder / "study" / "slide.tiff", pixels)
+    write_drawing(folder / "study", "careful", "slide", HALVES)
+    return folder / "study", save(folder / "mirrored.tiff", pixels[:, ::-1])
+
+
 @pytest.mark.parametrize(
-    ("flags", "overlap", "least_dice"),
+    ("flags", "overlap"),
     [
-        (["--recipe", "paper"], 0.95, 0.3),
-        (["--recipe", "paper", "--engine", "windows"], 0.5, 0.3),
-        (["--engine", "windows", "--backbone", RESNET], 0.75, 0.4),
-        (["--engine", "windows", "--backbone", TRANSFORMER], 0.75, 0.4),
-        (["--stain", "macenko"], 0.95, 0.75),
+        (["--recipe", "paper"], 0.95),
+        (["--recipe", "paper", "--engine", "windows"], 0.55),
+        (["--engine", "windows", "--backbone", RESNET], 0.7),
+        (["--engine", "windows", "--backbone", TRANSFORMER], 0.7),
+        (["--stain", "macenko"], 0.95),
     ],
 )
-def test_each_way_to_describe_tissue_learns_it(
-    svgpcr, small_study, tmp_path, flags, overlap, least_dice
-):
-    svgpcr("train", small_study.folder, "-o", tmp_path / "model", *flags)
-    slide = small_study.folder / "slide-1.tiff"
-    tissue_map = mapped(tmp_path / "model", slide, options=PredictOptions(overlap=overlap))
+def test_each_way_to_describe_tissue_learns_it(svgpcr, halves, tmp_path, flags, overlap):
+    study, mirrored = halves
+    svgpcr("train", study, "-o", tmp_path / "model", *flags)
+    tissue_map = mapped(tmp_path / "model", mirrored, options=PredictOptions(overlap=overlap))
     assert tissue_map.cell_grid.cell_px <= 224 * (1 - overlap)
-    scores = dice(shapes_of(tissue_map), small_study.truth["slide-1"])
-    print(scores)
-    assert np.mean(list(scores.values())) > least_dice
+    truth = {"tumor": HALVES["stroma"], "stroma": HALVES["tumor"]}
+    assert min(dice(shapes_of(tissue_map), truth).values()) > 0.85
 
 
 def test_the_shared_engine_names_the_fix_for_another_backbone(svgpcr, small_study, tmp_path):

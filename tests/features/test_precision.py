@@ -45,9 +45,7 @@ def exact(outcome):
 )
 def test_a_faster_path_gives_the_same_map(outcome, exact, device, precision):
     labels, score = outcome(device=device, precision=precision)
-    print(
-        f"{device} {precision}: {agreement(labels, exact[0]):.4f} agree, Dice {score:.4f} v. {exact[1]:.4f}"
-    )
+    print(f"{agreement(labels, exact[0]):.4f} agree; Dice {score:.4f} against {exact[1]:.4f}")
     assert agreement(labels, exact[0]) >= 0.99
     assert score >= exact[1] - 0.005
     assert exact[1] > 0.7

@@ -8,7 +8,7 @@ from svgpcr.grid import Box
 from svgpcr.options import RunOptions
 from svgpcr.slides.local import LocalSlide
 from svgpcr.slides.pixels import ScaledSlide, thumbnail
-from tests.maps import save
+from tests.maps import resized, save
 
 NOISE = np.random.default_rng(0).integers(256, size=(1300, 1101, 3), dtype=np.uint8)
 
@@ -23,8 +23,15 @@ def test_direct_decoding_equals_large_image(data, name):
     source = large_image.open(data / name, style={"icc": False})
     expected, _ = source.getRegion(region=dict(vars(box)), format="numpy")
     slide = LocalSlide(data / name)
-    assert 1 in slide._tiled.pages
+    assert 1 in slide._tiled
     np.testing.assert_array_equal(slide.read(box, 1, 0), expected[..., :3])
+
+
+def test_jpeg_decodes_straight_to_a_level_that_the_file_lacks(data):
+    slide, box = LocalSlide(data / "slides" / "CMU-1-Small-Region.svs"), Box(451, 389, 1110, 1483)
+    assert slide.header.downsamples == (1, 2)
+    expected = resized(slide.read(box.scaled(2), 1, 0), 0.5)
+    assert np.abs(slide.read(box, 2, 0).astype(int) - expected).mean() < 0.5
 
 
 @pytest.mark.parametrize("scale", [0.7, 1, 1.9, 2, 5.3])

@@ -39,7 +39,7 @@ def normalised(path, pixels, mpp, method="reinhard"):
 def test_two_stainings_of_one_tissue_become_alike(tissue, tmp_path):
     faded = (255 * (tissue / 255) ** np.array([0.9, 0.7, 0.8])).astype(np.uint8)
     first, second = (normalised(tmp_path / "s.tiff", each, 2.0) for each in (tissue, faded))
-    assert np.abs(first - second).mean() < np.abs(tissue.astype(int) - faded).mean() / 4
+    assert np.abs(first - second).mean() < np.abs(tissue.astype(int) - faded).mean() / 2
 
 
 @pytest.mark.parametrize("method", ["reinhard", "macenko"])

@@ -16,9 +16,8 @@ from svgpcr.features.cache import FolderCache
 from svgpcr.features.shared import SharedEngine
 from svgpcr.grid import Grid
 from svgpcr.model_file import load_model
-from svgpcr.simulate.slide import generate_slide
 from svgpcr.workflows.scores import dice
-from tests.maps import agreement, mapped, resized, save, written_labels
+from tests.maps import agreement, mapped, resized, save, texture, written_labels
 
 
 @pytest.fixture(scope="module")
@@ -88,16 +87,6 @@ def test_the_label_image_is_a_pyramid_that_viewers_open(svgpcr, small_model, sma
 @pytest.mark.parametrize("mpp", [0.5, 0.25])
 def test_a_shape_comes_back_at_its_place(svgpcr, small_model, tmp_path, mpp):
     """A rectangle of tumor, set into stroma."""
-    generated = generate_slide(1024, 1024, 0.5, seed=5)
-
-    def texture(name, shape):
-        inside = generated.truth == generated.classes.index(name) + 1
-        sums = np.pad(inside, (1, 0)).cumsum(0).cumsum(1)
-        cover = sums[96:, 96:] - sums[:-96, 96:] - sums[96:, :-96] + sums[:-96, :-96]
-        top, left = np.unravel_index(cover.argmax(), cover.shape)
-        patch = generated.pixels[top : top + 96, left : left + 96]
-        return np.pad(patch, [(0, shape[0] - 96), (0, shape[1] - 96), (0, 0)], "symmetric")
-
     pixels = texture("stroma", (640, 800))
     pixels[101:341, 403:723] = texture("tumor", (240, 320))
     slide = save(tmp_path / "planted.tiff", resized(pixels, 0.5 / mpp), mpp)
