@@ -111,7 +111,7 @@ def _copy_in(folder: Record, study: GirderStudy, slide: str) -> Record:
             return copy
     # By default a copy takes every document along, even those that the copier cannot read.
     route = f"item/{copies[0]['_id']}/copy"
-    copy = server.post(route, folderId=folder["_id"], copyAnnotations=False)
+    copy = dict(server.post(route, folderId=folder["_id"], copyAnnotations=False))
     if AREAS_KEY in (copy.get("meta") or {}):
         server.put(f"item/{copy['_id']}/metadata", {AREAS_KEY: None})
     return copy

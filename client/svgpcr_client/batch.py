@@ -8,9 +8,9 @@ from svgpcr.errors import ServerError, SvgpcrError
 from svgpcr.options import PredictOptions, RunOptions, TrainOptions
 from svgpcr.progress import Progress, silent
 from svgpcr_client import jobs
-from svgpcr_client.catalogue import slides_among, study_folder
+from svgpcr_client.catalogue import study_folder
 from svgpcr_client.options import LayerOptions
-from svgpcr_client.places import items_in, model_file, walk
+from svgpcr_client.places import model_file
 from svgpcr_client.request import MapRequest
 from svgpcr_client.server import Record, Server
 from svgpcr_client.slide import GirderSlide
@@ -27,11 +27,12 @@ class Started:
 
 
 def slides_in(server: Server, folder: Record) -> list[Record]:
-    """The subfolders' too, which the server's own batch jobs pass over."""
-    slides = [item for one in walk(server, folder) for item in slides_among(items_in(server, one))]
-    if not slides:
-        raise ServerError(f"There are no slides in {folder['name']} that you may read.")
-    return slides
+    """One item for each slide, and those that ought to be slides, so that they fail by name.
+
+    The server's own batch jobs pass over subfolders, and report success whatever happens.
+    """
+    study = GirderStudy(server, folder)
+    return [copies[0] for copies in study.copies.values()] + study.unviewable
 
 
 def study_model(

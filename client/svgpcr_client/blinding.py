@@ -14,7 +14,10 @@ READ, OWN = 0, 2
 
 def restrict(server: Server, folder: Record, annotator_id: str) -> None:
     """To the caller, and to one annotator, who may draw there and change nothing else."""
-    users = {annotator_id: {"level": READ, "flags": [ANNOTATE]}, server.user_id: {"level": OWN}}
+    users: Record = {
+        annotator_id: {"level": READ, "flags": [ANNOTATE]},
+        server.user_id: {"level": OWN},
+    }
     access = {"users": [{"id": key, **rights} for key, rights in users.items()], "groups": []}
     server.put(f"folder/{folder['_id']}/access", access=json.dumps(access), public=False)
 

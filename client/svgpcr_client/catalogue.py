@@ -6,9 +6,8 @@ from pathlib import PurePath
 
 from svgpcr.annotations.text import folded
 from svgpcr.study.settings import CONFIG_NAMES
-from svgpcr_client.places import items_in, mark_of
+from svgpcr_client.places import items_in
 from svgpcr_client.server import Record, Server
-from svgpcr_client.slide import is_slide
 
 
 def study_folder(server: Server, folder_id: str) -> Record:
@@ -24,10 +23,6 @@ def study_folder(server: Server, folder_id: str) -> Record:
 
 def has_config(items: Iterable[Record]) -> bool:
     return any(item["name"].lower() in CONFIG_NAMES for item in items)
-
-
-def slides_among(items: Iterable[Record]) -> list[Record]:
-    return [item for item in items if is_slide(item) and not mark_of(item)]
 
 
 def copies_by_name(server: Server, slides: Sequence[Record]) -> dict[str, list[Record]]:

@@ -6,13 +6,13 @@ from pathlib import Path, PurePath
 
 from svgpcr.annotations.layers import body_of
 from svgpcr.output import file_name, written_whole
-from svgpcr_client.batch import slides_in
 from svgpcr_client.documents import exists, own_documents_on, whole_document
 from svgpcr_client.jobs import Job
 from svgpcr_client.layers import layer_mark
 from svgpcr_client.places import content_of, files_of, mark_of
 from svgpcr_client.server import Record, Server
 from svgpcr_client.storage import private_shelf
+from svgpcr_client.study import GirderStudy
 
 RESULTS = ("model", "evaluation", "suggestions")
 
@@ -47,7 +47,8 @@ def _stored_by(server: Server, source: Record) -> tuple[list[str], list[Record]]
         return ([], [source]) if mark_of(source) else (_own_layers(server, source), [])
     results = private_shelf(server).items(*RESULTS, study_id=source["_id"])
     latest = {mark_of(item)["kind"]: item for item in reversed(results)}
-    layers = [layer for item in slides_in(server, source) for layer in _own_layers(server, item)]
+    slides = (item for copies in GirderStudy(server, source).copies.values() for item in copies)
+    layers = [layer for item in slides for layer in _own_layers(server, item)]
     return layers, list(latest.values())
 
 

@@ -59,7 +59,9 @@ def submit(
     server: Server, task: str, parameters: Mapping[str, object], image: str | None = None
 ) -> str:
     """Starts `task` from `image`, or from the image registered last, and returns the job's id."""
-    form = {name: _as_sent(value) for name, value in parameters.items() if value is not None}
+    form: Record = {
+        name: _as_sent(value) for name, value in parameters.items() if value is not None
+    }
     route = f"slicer_cli_web/cli/{_task_id(server, task, image)}/run"
     # The server fills in these two only if they are sent empty.
     return str(server.post(route, girderApiUrl="", girderToken="", **form)["_id"])

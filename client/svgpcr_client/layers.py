@@ -119,7 +119,7 @@ def _remove_earlier(
         if not rivals:
             return layer_mark(old).get("kind") in kinds
         is_repeat = layer_mark(old).get("posting") == layer_mark(rivals[0])["posting"]
-        return is_repeat or old["created"] < rivals[0]["created"]
+        return is_repeat or bool(old["created"] < rivals[0]["created"])
 
     new_ids = {new["_id"] for new in posted}
     own = own_documents_on(private.server, item["_id"])

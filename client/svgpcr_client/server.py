@@ -61,9 +61,8 @@ class Server:
         return list(self.get(path, **parameters, limit=0, sort="_id"))
 
     def download(self, path: str, /, **parameters: object) -> bytes:
-        return self.attempt(
-            f"GET {path}", lambda client: client.get(path, parameters, jsonResp=False).content
-        )
+        reply = self.attempt(f"GET {path}", lambda client: client.get(path, parameters, False))
+        return bytes(reply.content)
 
     def put(self, path: str, body: object = None, /, **parameters: object) -> Any:
         return self.attempt(f"PUT {path}", lambda client: client.put(path, parameters, json=body))
@@ -180,7 +179,7 @@ class _Session(requests.Session):
         with self.gate:
             self.last_used = time.monotonic()
         try:
-            return super().request(*arguments, **options, timeout=TIMEOUT_S)
+            return super().request(*arguments, **options | {"timeout": TIMEOUT_S})
         finally:
             self.last_used = time.monotonic()
 

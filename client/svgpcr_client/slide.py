@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from svgpcr.errors import SlideError
+from svgpcr.errors import ServerError, SlideError
 from svgpcr.grid import Box
 from svgpcr.slides.slide import Header, Slide
 from svgpcr_client.places import locate
@@ -77,6 +77,8 @@ class GirderSlide:
             pixels = np.atleast_3d(np.array(Image.open(io.BytesIO(content))))
         except (RefusedError, OSError) as error:
             raise self._unreadable(error) from error
+        except ServerError as error:  # A damaged tile is a 500, like the server's own faults.
+            raise ServerError(f"{self.item['name']} cannot be read: {error}") from error
         if pixels.shape[:2] != box.shape:  # large-image crops a region without saying so.
             raise self._unreadable(f"{pixels.shape[:2]} pixels came in place of {box.shape}")
         return pixels

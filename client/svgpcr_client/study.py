@@ -10,15 +10,16 @@ from svgpcr.annotations.dsa import ADOPTED, is_ours, read_documents
 from svgpcr.annotations.shapes import Drawing
 from svgpcr.annotations.text import folded
 from svgpcr.errors import StudyError
+from svgpcr.features.cache import cache_key
 from svgpcr.study.advice import listed
 from svgpcr.study.config import StudyConfig
 from svgpcr.study.settings import CONFIG_NAMES, may_hold_settings, read_settings
 from svgpcr.study.study import credited
-from svgpcr_client.catalogue import copies_by_name, slides_among
+from svgpcr_client.catalogue import copies_by_name
 from svgpcr_client.documents import documents_on, whole_document
-from svgpcr_client.places import content_of, files_of, items_in, locate, model_file, walk
+from svgpcr_client.places import content_of, files_of, items_in, locate, mark_of, model_file, walk
 from svgpcr_client.server import Record, Server, in_parallel
-from svgpcr_client.slide import GirderSlide
+from svgpcr_client.slide import GirderSlide, is_slide
 
 POSTING_TIME = timedelta(seconds=3)
 NO_ACCOUNT = "account "
@@ -56,7 +57,11 @@ class GirderStudy:
             for item in self._own_items
             if item["name"].lower().startswith(tuple(f"{name} (" for name in CONFIG_NAMES))
         ]
-        return [*shared, *renamed]
+        unviewable = [
+            f"{item['name']} is left out, as the server cannot show it. Upload it again."
+            for item in self.unviewable
+        ]
+        return [*shared, *renamed, *unviewable]
 
     @cached_property
     def folders(self) -> dict[str, Record]:
@@ -65,13 +70,22 @@ class GirderStudy:
     @cached_property
     def copies(self) -> dict[str, list[Record]]:
         """For each slide's name, the items that show it, oldest first."""
-        below = list(self.folders.values())[1:]
-        listings = in_parallel(lambda folder: items_in(self.server, folder), below)
-        slides = slides_among(item for items in (self._own_items, *listings) for item in items)
-        self.server.seconds_left()
+        slides = [item for item in self._items if is_slide(item)]
         if not slides:
             raise StudyError(f"There are no slides in {self.name} that you may read. Upload some.")
         return copies_by_name(self.server, slides)
+
+    @property
+    def unviewable(self) -> list[Record]:
+        """Items named like slides, which the server could not open or is still converting."""
+        others = [item for item in self._items if not is_slide(item)]
+        if not (others := [item for item in others if not item["name"].endswith(".yaml")]):
+            return []
+        from svgpcr.slides.local import SLIDE_SUFFIXES  # It brings every decoder with it.
+
+        return [
+            one for one in others if PurePosixPath(one["name"]).suffix.lower() in SLIDE_SUFFIXES
+        ]
 
     @property
     def slide_names(self) -> list[str]:
@@ -89,7 +103,7 @@ class GirderStudy:
     def drawings(self, name: str) -> list[Drawing]:
         drawings = []
         for item in self.copies[name]:
-            wanted = [one["_id"] for one in self.documents[item["_id"]] if not _is_as_posted(one)]
+            wanted = [one["_id"] for one in self.documents[item["_id"]] if _is_worth_reading(one)]
             for document in in_parallel(partial(whole_document, self.server), wanted):
                 drawings += self._credited(document, item) if document else []
         return drawings
@@ -101,6 +115,20 @@ class GirderStudy:
         listings = in_parallel(lambda item_id: documents_on(self.server, item_id), ids)
         self.server.seconds_left()
         return dict(zip(ids, listings, strict=True))
+
+    def revision(self) -> str:
+        """Text that changes whenever a survey could. It takes listings only, and no outlines."""
+        votes = {
+            name: [
+                (one["_id"], one["_version"], one["creatorId"])
+                for item in copies
+                for one in filter(_may_vote, self.documents[item["_id"]])
+            ]
+            for name, copies in self.copies.items()
+        }
+        annotated = {name: documents for name, documents in votes.items() if documents}
+        slides = in_parallel(lambda name: self.slide(name).fingerprint, annotated)
+        return cache_key(self.config, annotated, slides)
 
     def login_of(self, user_id: str) -> str:
         """A deleted or hidden account gets a placeholder that no login can equal."""
@@ -131,6 +159,14 @@ class GirderStudy:
         )
 
     @cached_property
+    def _items(self) -> list[Record]:
+        below = list(self.folders.values())[1:]
+        listings = in_parallel(partial(items_in, self.server), below)
+        items = [item for listing in (self._own_items, *listings) for item in listing]
+        self.server.seconds_left()
+        return [item for item in items if not mark_of(item)]
+
+    @cached_property
     def _own_items(self) -> list[Record]:
         return items_in(self.server, self.folder)
 
@@ -152,10 +188,14 @@ class GirderStudy:
         return editor if editor and self.login_of(editor).startswith(NO_ACCOUNT) else "unknown"
 
 
-def _is_as_posted(listed: Record) -> bool:
-    """Whether this is a layer of ours that nobody has saved since. It may be large, and no vote."""
+def _may_vote(listed: Record) -> bool:
+    """Whether this is a person's document, or a layer of ours that one may have adopted."""
     body = listed["annotation"]
-    if not is_ours(listed) or "annotator" in body["attributes"]:
-        return False
+    is_claimed = is_ours(listed) and "annotator" in body["attributes"]
+    return not is_ours(listed) or is_claimed or folded(body["name"]).startswith(ADOPTED)
+
+
+def _is_worth_reading(listed: Record) -> bool:
+    """Our layers can be large. One that was saved later may be corrected, which earns a warning."""
     created, updated = (datetime.fromisoformat(listed[key]) for key in ("created", "updated"))
-    return updated - created < POSTING_TIME and not folded(body["name"]).startswith(ADOPTED)
+    return _may_vote(listed) or updated - created > POSTING_TIME

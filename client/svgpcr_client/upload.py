@@ -9,8 +9,7 @@ from svgpcr.annotations.dsa import drawing_document
 from svgpcr.errors import ServerError
 from svgpcr.features.cache import cache_key
 from svgpcr.progress import Progress, silent, tracked
-from svgpcr.slides.local import LocalSlide
-from svgpcr.study.local import LocalStudy
+from svgpcr.study.local import LocalStudy, StudySlide
 from svgpcr.study.survey import survey
 from svgpcr_client.catalogue import has_config
 from svgpcr_client.documents import add_document, own_documents_on
@@ -75,10 +74,10 @@ def _settings(server: Server, study: LocalStudy, folder: Record) -> Iterator[str
         )
 
 
-def _slide(server: Server, folder: Record, slide: LocalSlide) -> Record:
+def _slide(server: Server, folder: Record, slide: StudySlide) -> Record:
     item = ensure_item(server, folder, slide.path.name)
     ensure_large_image(server, item, _file(server, item, slide.path))
-    item = server.get(f"item/{item['_id']}")
+    item = dict(server.get(f"item/{item['_id']}"))
     if is_slide(item) and GirderSlide(server, item).header.bounds != slide.header.bounds:
         raise ServerError(
             f"{slide.path.name} has another size on the server, as a slide of several files does "

@@ -11,12 +11,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
+from svgpcr import __version__
 from svgpcr.errors import ModelFileError
+from svgpcr.features.cache import cache_key
 from svgpcr.options import RunOptions, TrainOptions
 from svgpcr.progress import Progress
 from svgpcr.study.survey import Survey, survey
 from svgpcr_client.cache import GirderCache
-from svgpcr_client.places import content_of, mark_of, model_file
+from svgpcr_client.places import MARK, content_of, mark_of, model_file
 from svgpcr_client.server import Record, Server
 from svgpcr_client.storage import Shelf
 from svgpcr_client.study import GirderStudy
@@ -59,30 +61,37 @@ class Workspace:
         self.say(f"Warning: {message}")
 
     def survey(self, experts: tuple[str, ...] = ()) -> Survey:
-        """What everyone drew. The log says whose work that is, as the server hides the rest."""
+        """What everyone drew."""
         if experts not in self._surveys:
             found = self._surveys[experts] = survey(self.study, experts, self.progress)
-            self.say(
-                f"Read the work of {', '.join(found.annotators) or 'nobody'} "
-                f"on {len(found.slides)} slide(s) of {self.study.name}."
-            )
-            for warning in found.warnings:
-                self.warn(warning)
+            self._credit(found.annotators, found.warnings)
         return self._surveys[experts]
 
     def trained(self, options: TrainOptions) -> tuple[StoredModel, Record]:
-        """A model of the study as it is now, and its private item. Trains only if it must."""
+        """A model of the study as it is now, and its private item. It trains only if it must,
+        and reads no outline if no document has been saved since the last run."""
+        revision = cache_key(self.study.revision(), options, self.run, __version__)
+        if earlier := self._earlier("revision", revision):
+            if crowd := earlier[0].model.crowd:
+                self._credit(crowd.annotators, crowd.warnings)
+            return earlier
         found = self.survey(options.experts)
         found.require_trainable()
 
         from svgpcr.workflows.train import train, training_key
 
-        if earlier := self._earlier(training_key(found, options, self.run)):
-            self.say("No annotation or setting has changed, so the earlier model is used.")
+        server = self.private.server
+        if earlier := self._earlier("training_key", training_key(found, options, self.run)):
+            item = earlier[1]
+            server.put(
+                f"item/{item['_id']}/metadata", {MARK: mark_of(item) | {"revision": revision}}
+            )
             return earlier
         model = train(found, options, self.run, self.cache, self.progress)
-        item = self.keep_model(model, self.private)
-        return StoredModel(model, model_file(self.private.server, item)), item
+        for warning in model.crowd.warnings[len(found.warnings) :] if model.crowd else ():
+            self.warn(warning)
+        item = self.keep_model(model, self.private, revision=revision)
+        return StoredModel(model, model_file(server, item)), item
 
     def keep(self, kind: str, write: Callable[[Path], Sequence[Path]], shelf: Shelf) -> Record:
         """Stores the files that `write` puts in a folder, as one item."""
@@ -92,17 +101,8 @@ class Workspace:
             mark = {"kind": kind, "study": self.study.folder["_id"]}
             return shelf.store(f"{kind.capitalize()} of {self.study.name}", paths, mark)
 
-    def _earlier(self, key: str) -> tuple[StoredModel, Record] | None:
-        """Only from the private shelf: someone else could have put anything on a shared one."""
-        server = self.private.server
-        for item in self.private.items("model", study_id=self.study.folder["_id"]):
-            mark = mark_of(item)
-            if mark["training_key"] == key and (file := server.find(f"file/{mark['model']}")):
-                with suppress(ModelFileError):
-                    return fetch_model(server, file), item
-        return None
-
-    def keep_model(self, model: "TissueModel", shelf: Shelf) -> Record:
+    def keep_model(self, model: "TissueModel", shelf: Shelf, **notes: str) -> Record:
+        """Stores a model with its report, as one item."""
         from svgpcr.workflows.report import write_report
 
         self.progress("Writing the report", 0.0)
@@ -116,4 +116,22 @@ class Workspace:
                 "training_key": model.training_key,
                 "hash": model.hash,
             }
-            return shelf.store(f"Model of {self.study.name}", paths, mark, links)
+            return shelf.store(f"Model of {self.study.name}", paths, mark | notes, links)
+
+    def _earlier(self, key: str, value: str) -> tuple[StoredModel, Record] | None:
+        """Only from the private shelf: someone else could have put anything on a shared one."""
+        server = self.private.server
+        for item in self.private.items("model", study_id=self.study.folder["_id"]):
+            mark = mark_of(item)
+            if mark.get(key) == value and (file := server.find(f"file/{mark['model']}")):
+                with suppress(ModelFileError):
+                    stored = fetch_model(server, file)
+                    self.say("No annotation or setting has changed, so the earlier model is used.")
+                    return stored, item
+        return None
+
+    def _credit(self, annotators: Sequence[str], warnings: Sequence[str]) -> None:
+        """The server hides what an account may not read, so the log says whose work was seen."""
+        self.say(f"Read the work of {', '.join(annotators) or 'nobody'} in {self.study.name}.")
+        for warning in warnings:
+            self.warn(warning)

@@ -63,7 +63,7 @@ def test_three_people_work_blind_and_the_lead_trains_on_their_overlap(
 
     lead.client.delete(f"annotation/{experts['_id']}")
     log, job = lead.run("RunSVGPCR", file_id(copy), region="0, 0, 64, 64")
-    assert f"{', '.join(sorted(copies))} on 1 slide(s) of {folder['name']}" in log
+    assert f"{', '.join(sorted(copies))} in {folder['name']}" in log
     assert not [one for one in job.warnings if "same folder" in one or "share no" in one]
     [slide] = survey(lead.study(folder)).slides
     everyone = [shapely.union_all(list(areas.values())) for areas in slide.drawn.values()]

@@ -103,20 +103,25 @@ def test_a_folder_reports_each_slides_outcome_and_skips_finished_ones(
     key = logged_in(careful)
     command = ("dsa", "run", folder["_id"], "--model", clicked.model["_id"], "--region", VIEW)
     submitted = rows(svgpcr(*command, "--no-wait"))
-    assert [row[1:] for row in submitted] == [[i["name"], "submitted"] for i in (slide, broken)]
+    assert [row[1:] for row in submitted] == [[i["name"], "submitted"] for i in (broken, slide)]
     lead.client.delete(f"item/{broken['_id']}")
 
     result = svgpcr("dsa", "follow", *(row[0] for row in submitted), status=1)
-    good, bad = rows(result)
+    bad, good = rows(result)
     assert (good[2], bad[2]) == ("done", "failed")
     assert "no file or item" in bad[3]
     assert key not in result.output and careful.job_token not in result.output
 
     lead.add_file(below, "mended.tiff", content)
-    assert [row[1:3] for row in rows(svgpcr(*command))] == [
+    cut = lead.add_file(below, "cut.tiff", content[:100])
+    lead.client.post(f"item/{slide['_id']}/copy", {"folderId": below["_id"]})
+    assert [row[1:3] for row in rows(svgpcr(*command, status=1))] == [
         ["unseen.tiff", "skipped"],
+        ["cut.tiff", "failed"],
         ["mended.tiff", "done"],
     ]
+    assert "cut.tiff is left out" in careful.study(folder).warnings[0]
+    lead.client.delete(f"item/{cut['_id']}")
     for other in (("--again",), ("--uncertainty",)):
         again = rows(svgpcr(*command, *other, "--no-wait"))
         assert [row[2] for row in again] == ["submitted"] * 2

@@ -24,8 +24,7 @@ STAGES = {
     "listing folders": r"^GET folder\?.*parentType=folder",
     "listing items": r"^GET item\?",
     "listing documents": r"^GET annotation\?",
-    "reading documents": f"^GET annotation/{ID}$",
-    "naming people": "^GET user/",
+    "reading a layer back": f"^GET annotation/{ID}$",
     "listing the cache": f"^GET item/{ID}/files",
     "downloading": f"^GET file/{ID}/download",
     "making items": "^POST item",
@@ -35,6 +34,8 @@ STAGES = {
     "removing the earlier layer": "^DELETE annotation/",
 }
 TRAINING_STAGES = {
+    "naming people": "^GET user/",
+    "reading outlines": f"^GET annotation/{ID}$",
     "reading pixels": "/tiles/region",
     "starting an upload": r"^POST file\?",
     "sending a file": "^POST file/chunk",

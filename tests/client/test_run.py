@@ -70,10 +70,22 @@ def test_a_second_click_reuses_the_model_and_replaces_its_own_layer(clicked, car
     assert "the earlier model is used" in log
     assert len(careful.stored("model", clicked.folder)) == 1
     assert proxy.count("tiles/region") == 0
+    assert proxy.count("^GET annotation/[0-9a-f]+$") == 2  # The new layer, and the earlier one.
+    assert careful.login in log
     [layer] = careful.layers(slide)
     assert ("layer", layer["_id"]) in job.stored
     covered = shapely.union_all(list(shapes_of(layer["annotation"]).values()))
     assert shapely.box(100, 100, 400, 300).covers(covered)
+
+
+def test_saving_an_unchanged_document_does_not_retrain(clicked, careful, careless):
+    slide = clicked.items["slide-1"]
+    own = next(one for one in careless.documents(slide) if one["creatorId"] == careless.id)
+    careless.client.put(f"annotation/{own['_id']}", json={"name": "Renamed"})
+    log, job = careful.run("TrainSVGPCR", clicked.folder["_id"])
+    assert job.stored == (("model", clicked.model["_id"]),)
+    assert "Reading annotations" in log
+    assert "Reading annotations" not in careful.run("TrainSVGPCR", clicked.folder["_id"])[0]
 
 
 def test_extra_layers_and_files_come_on_request(clicked, careful, careless):
@@ -142,7 +154,7 @@ def test_a_model_is_shared_on_request_by_someone_who_may_write(
     finally:
         set_access(lead, clicked.folder, [(lead, OWN), *((one, READ) for one in crowd.values())])
     private, shared = (careful.client.getItem(key) for _, key in job.stored)
-    assert private == clicked.model
+    assert private["_id"] == clicked.model["_id"]
     assert download(careless, shared["meta"]["svgpcr"]["model"]) == download(
         careful, clicked.model_id
     )

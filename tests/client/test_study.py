@@ -116,6 +116,23 @@ def test_our_layer_votes_only_once_someone_corrects_and_adopts_it(lead, careful,
     assert areas(lead.study(folder)) == {("unseen", careful.login, "stroma"): 10_000}
 
 
+def test_the_revision_follows_every_change_but_our_own_layers(lead, careful, folder, slide):
+    posted = careful.draw(slide, square("tumor"))
+    layer = layer_document("SVGPCR", {"tumor": [shapely.box(0, 0, 50, 50)]}, {}, {})
+    revisions = [lead.study(folder).revision()]
+    ours = careful.draw(slide, layer)
+    assert lead.study(folder).revision() == revisions[0]
+    for change in (
+        lambda: careful.client.put(f"annotation/{posted['_id']}", json=square("stroma")),
+        lambda: careful.client.put(f"annotation/{ours['_id']}", json=layer | {"name": "Adopted"}),
+        lambda: lead.add_file(folder, "svgpcr.yaml", b"ignore: [tumor]"),
+        lambda: careful.client.delete(f"annotation/{posted['_id']}"),
+    ):
+        change()
+        revisions.append(lead.study(folder).revision())
+    assert len(set(revisions)) == 5
+
+
 def test_check_warns_when_annotators_share_a_folder(
     svgpcr, logged_in, lead, careful, careless, folder, slide
 ):

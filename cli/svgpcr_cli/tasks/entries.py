@@ -138,7 +138,6 @@ def _trained(workspace: Workspace, options: TrainOptions) -> StoredModel:
 
 
 def _map(workspace: Workspace, stored: StoredModel, request: MapRequest) -> None:
-    from svgpcr.workflows.predict import write_outputs
     from svgpcr_client.maps import areas_metadata, map_layers
 
     tissue_map, layers = map_layers(workspace, stored.model, request)
@@ -146,6 +145,8 @@ def _map(workspace: Workspace, stored: StoredModel, request: MapRequest) -> None
     for remark in tissue_map.remarks:
         workspace.warn(remark)
     if request.predict.probabilities:
+        from svgpcr.workflows.predict import write_outputs
+
         write = partial(write_outputs, tissue_map, options=request.predict)
         _report("maps", workspace.keep("maps", write, workspace.private)["_id"])
     workspace.progress("Storing the layers", 0.0)

@@ -62,7 +62,7 @@ class Task:
                 for choice in parameter.choices:
                     _fill(node, element=choice)
         indent(root)
-        return tostring(root, encoding="us-ascii").decode()
+        return str(tostring(root), "ascii")
 
     def click_parameters(self) -> list[click.Parameter]:
         """As slicer_cli_web passes them: every value as text, and a boolean as true or false."""
