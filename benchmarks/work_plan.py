@@ -29,9 +29,9 @@ from svgpcr.workflows.suggest import suggest
 from svgpcr.workflows.suggesting.look import look_at, tissue_blocks
 from svgpcr.workflows.train import train
 
-ROUNDS = 8
+SCORED_ROUNDS = (0, 1, 3, 5, 8)
 REGION_UM = 51
-SEEDS = range(8)
+SEEDS = {"standard": range(8), "mild": range(4)}
 """The halves swap from one seed to the next."""
 
 Assignment = tuple[str, Box]
@@ -69,7 +69,7 @@ def dice_on(half: Half, model: TissueModel) -> float:
     columns, rows = np.minimum(look.base_xy.astype(int), np.subtract(look.size_px, 1)).T
     truth = half.truth[rows, columns]
     said = np.array([half.classes.index(name) + 1 for name in model.classes])
-    said = said[look.probabilities.argmax(axis=1)]
+    said = said[(look.probabilities * model.class_weights).argmax(axis=1)]
     return float(f1_score(truth[truth > 0], said[truth > 0], average="macro"))
 
 
@@ -101,7 +101,7 @@ def random_regions(half: Half, random: np.random.Generator) -> Iterator[Box]:
 def learning_curve(
     annotated: Half, scored: Half, crowd: str, seed: int, planned: bool
 ) -> list[float]:
-    """Dice after the first round (one region for all, and one each), and after each later one."""
+    """Dice after each scored round. In round 0 all draw one region, and each draws another."""
     random = np.random.default_rng(seed)
     truth, size = crowds.coarsened(annotated.truth), len(annotated.classes)
     people = bcss.CROWDS[crowd](annotated.classes)
@@ -110,10 +110,12 @@ def learning_curve(
     shared = next(regions)
     work = [(name, region) for name in would_draw for region in (shared, next(regions))]
     options, curve = SuggestOptions(regions=1, region_um=REGION_UM), []
-    for _ in range(ROUNDS + 1):
-        survey = survey_of(annotated, would_draw, work)
-        model = train(survey, TrainOptions(seed=seed))
-        curve.append(dice_on(scored, model))
+    for number in range(SCORED_ROUNDS[-1] + 1):
+        if planned or number in SCORED_ROUNDS:
+            survey = survey_of(annotated, would_draw, work)
+            model = train(survey, TrainOptions(seed=seed))
+        if number in SCORED_ROUNDS:
+            curve.append(dice_on(scored, model))
         if planned:
             plan = suggest(model, survey, annotated.study, options).plan
             work += [(task.annotator, task.box) for task in plan]
@@ -123,26 +125,25 @@ def learning_curve(
 
 
 def compare(halves: Sequence[Half], crowd: str) -> None:
+    seeds = SEEDS[crowd]
     plan, chance = (
-        np.array([learning_curve(*halves[:: (-1) ** seed], crowd, seed, planned) for seed in SEEDS])
+        np.array([learning_curve(*halves[:: (-1) ** seed], crowd, seed, planned) for seed in seeds])
         for planned in (True, False)
     )
-    gain, area = plan - chance, (np.arange(ROUNDS + 1) + 2) / (ROUNDS + 2)
+    gain, area = plan - chance, np.add(SCORED_ROUNDS, 2) / (SCORED_ROUNDS[-1] + 2)
     columns = (area, chance.mean(axis=0), plan.mean(axis=0), gain.mean(axis=0), sem(gain))
     print_table(
-        f"Dice on A0D2 with the {crowd} simulated crowd, mean of {len(SEEDS)} seeds",
+        f"Dice on A0D2 with the {crowd} simulated crowd, mean of {len(seeds)} seeds",
         ["Share of the final area", "Random", "Work plan", "Gain ± standard error"],
         (
             (f"{share:.0%}", by_chance, by_plan, f"{gained:+.3f} ± {error:.3f}")
             for share, by_chance, by_plan, gained, error in zip(*columns, strict=True)
         ),
     )
-    reached = area[plan.mean(axis=0) >= chance[:, -1].mean()]
-    when = f"with {reached[0]:.0%} of the area" if len(reached) else "in no round"
     lead = plan[:, np.searchsorted(area, 0.5)] - chance[:, -1]
     print(
-        f"\nThe plan first reaches random assignment's final Dice {when}. "
-        f"With half the area it is {lead.mean():+.3f} ± {sem(lead):.3f} from it.",
+        "\nThe plan with half the area, less random assignment with all of it: "
+        f"{lead.mean():+.3f} ± {sem(lead):.3f}.",
         flush=True,
     )
 

@@ -43,7 +43,9 @@ def consensus_document(
             part = cells.within(Box(0, 0, 0, 0))
             said = said_by(people, drawn, model.classes, mapped.cell_grid, cells)
             tissue = mapped.probabilities[part].any(axis=2)
-            prior = mapped.probabilities[part][tissue] / 255
+            prior = (
+                mapped.probabilities[part][tissue] / 255 / model.class_weights
+            )  # As in training.
             truth = inferred_truth(prior, as_votes(said[tissue], size), trust)
             labels[part][tissue] = truth.argmax(axis=1) + 1
         traced = trace(labels, mapped.cell_grid, clip=region).polygons

@@ -34,7 +34,7 @@ def record_crowd(
     """Runs in every training, so it works from the sample and reads only a few thumbnails."""
     data = sample.data
     truth = fit.true_label_proba * data.weight[:, None]
-    low, high = reliability_intervals(data, fit, 0)
+    low, high = reliability_intervals(data, fit)
     return CrowdRecord(
         classes=survey.classes,
         annotators=survey.annotators,

@@ -41,7 +41,7 @@ def suggest(
     cache: Cache | None = None,
     progress: Progress = silent,
 ) -> Suggestions:
-    """Its time does not grow with the size or the number of the slides, past the limits above."""
+    """The network sees a bounded number of blocks, however large or many the slides are."""
     crowd = crowd_of(model)
     if not survey.annotators:
         raise StudyError(

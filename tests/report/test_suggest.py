@@ -9,10 +9,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import shapely
+import tifffile
 
 from svgpcr.annotations.dsa import is_untouched
 from svgpcr.model_file import load_model
 from svgpcr.options import SuggestOptions
+from svgpcr.simulate.slide import write_slide
 from svgpcr.simulate.study import write_drawing
 from svgpcr.study.local import LocalStudy
 from svgpcr.study.survey import survey
@@ -137,9 +139,8 @@ def test_each_person_gets_the_class_that_they_are_good_at():
     belief = np.array([sure_first, unsure_first, unsure_second, sure_second])[quarter]
     features = np.random.default_rng(0).normal(9 * np.eye(4)[quarter]).astype(np.float32)
     nobody = np.zeros((len(base_xy), 2), np.uint8)
-    look = Look(
-        "slide", (512, 128), 1.0, ((0, 0, 512, 128),), 16, base_xy, features, belief, nobody
-    )
+    block, doubt = (0, 0, 512, 128), 1 - belief.max(axis=1)
+    look = Look("slide", block[2:], 1.0, (block,), 16, base_xy, features, belief, doubt, nobody)
     team = [
         Worker("on-second", np.array([0.3, 0.9]), is_proven=True),
         Worker("on-first", np.array([0.9, 0.3]), is_proven=True),
@@ -148,6 +149,18 @@ def test_each_person_gets_the_class_that_they_are_good_at():
     plan = work_plan([look], team, ("first", "second"), SuggestOptions(regions=1, region_um=128))
 
     assert {task.annotator: task.box.left for task in plan} == {"on-first": 128, "on-second": 256}
+
+
+def test_nobody_is_sent_to_annotate_ink(study, suggested, read_table, tmp_path):
+    pixels = tifffile.imread(study / "unseen.tiff")
+    pixels[256:512] = pixels[256:512] * (0.15, 0.7, 0.3)
+    write_slide(study / "unseen.tiff", pixels, 0.5)
+
+    suggested(study, "--regions", 2, "--region-um", 60)
+
+    plan = [row for row in read_table(tmp_path / "out/plan.csv") if row["slide"] == "unseen"]
+    ink = shapely.box(0, 256, 768, 512)
+    assert plan and not any(ink.contains(box_of(row).centroid) for row in plan)
 
 
 def test_a_damaged_undrawn_slide_is_named_and_passed_over(study, suggested, read_table, tmp_path):

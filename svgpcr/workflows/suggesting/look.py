@@ -44,6 +44,9 @@ class Look:
     """(cell, component)."""
     probabilities: Floats
     """(cell, class), from the tissue alone."""
+    doubt: Floats
+    """(cell,): the chance that the likeliest class is wrong. Ink, fat and all else that is unlike
+    the drawn tissue has none: people would leave it undrawn, and be sent back to it each round."""
     said: NDArray[np.uint8]
     """(cell, person): the class from 1, or 0 for no vote."""
 
@@ -71,12 +74,14 @@ def look_at(
             centres = grid.starting_at(cells).to_base(cell_xy + 0.5)
             votes = said_by(people, surveyed.drawn, model.classes, grid, cells)[kept]
             leading = projected[:, :COMPONENTS].contiguous()
-            parts.append((centres, leading, classifier.probabilities(projected), votes))
+            belief = classifier.probabilities(projected)
+            unsure = (1 - belief.amax(dim=1)) * (model.familiarity.distance(projected) <= 1)
+            parts.append((centres, leading, belief, unsure, votes))
             tissue_cells += int(prepared.has_tissue(grid, cells).sum())
     prepared.expect([])
     if not parts:
         return None
-    base_xy, features, probabilities, said = map(np.concatenate, zip(*parts, strict=True))
+    base_xy, features, probabilities, doubt, said = map(np.concatenate, zip(*parts, strict=True))
     return Look(
         slide=surveyed.name,
         size_px=(header.width_px, header.height_px),
@@ -86,6 +91,7 @@ def look_at(
         base_xy=base_xy,
         features=features,
         probabilities=probabilities,
+        doubt=doubt,
         said=said,
     )
 

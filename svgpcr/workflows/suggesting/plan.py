@@ -71,7 +71,8 @@ def work_plan(
     kind_mix = np.stack([np.bincount(kind, column) for column in belief.T], axis=1)
     kind_mix = kind_mix / np.bincount(kind).clip(1)[:, None]
     rarity = belief @ (1 / belief.mean(axis=0).clip(0.01))
-    need = np.bincount(kind, (1 - belief.max(axis=1) + SURE_FLOOR) * rarity)
+    doubt = np.concatenate([look.doubt for look in looks])
+    need = np.bincount(kind, (doubt + SURE_FLOOR) * rarity)
     learnt = np.bincount(kind, trust) + HALF_LEARNT_CELLS
     if (regions := _regions(looks, kind, trust, options.region_um)) is None:
         return []
@@ -131,7 +132,7 @@ def _regions(
             if len(cells) * look.spacing_px**2 < seen_px / 4:
                 continue
             drew, belief = look.said[cells] > 0, look.probabilities[cells]
-            doubt = 1 - belief.max(axis=1)
+            doubt = look.doubt[cells]
             news = np.where(drew.any(axis=1), SECOND_OPINION * (1 - trust[start + cells]), 1)
             by_kind = np.bincount(kind[start + cells], news * 2 * (doubt + SURE_FLOOR), kinds)
             corners, likely = (left, top, right, bottom), belief.sum(axis=0).argmax()
