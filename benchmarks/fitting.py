@@ -34,7 +34,7 @@ def problem(seed=0):
 
 
 class StockGP(gpytorch.models.ApproximateGP):
-    """gpytorch's own multi-class model, with one kernel and one set of locations as in the paper."""
+    """gpytorch's own multi-class model, sharing a kernel and locations as in the paper."""
 
     def __init__(self, locations):
         posterior = gpytorch.variational.CholeskyVariationalDistribution(

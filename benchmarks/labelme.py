@@ -81,7 +81,7 @@ def main(validate=False):
     def row(name):
         table = np.array(list(scores(learners[name], validate)))
         accuracy, *others = table.mean(axis=0)
-        return name, f"{accuracy:.3f} ± {table[:, 0].std(ddof=1):.3f}", *others
+        return name, f"{accuracy:.4f} ± {table[:, 0].std(ddof=1):.4f}", *others
 
     print_table(
         "LabelMe, " + ("5 folds of the training items" if validate else "test set, 5 seeds"),

@@ -13,6 +13,9 @@ import torch
 
 from svgpcr.model.softmax import POINTS, latent_points
 
+ROWS = 4096
+"""Items at a time, which bounds the memory that the points take."""
+
 
 @dataclass(frozen=True)
 class ItemTerms:
@@ -47,14 +50,23 @@ def item_terms(
     points: int = POINTS,
 ) -> ItemTerms:
     """`truth` is q(z), `evidence` is Σa E log r, and all are (item, class) but `weight` (item,)."""
-    log_proba = latent_points(mean, variance, points).log_softmax(dim=1)
-    proba = log_proba.detach().clamp(min=-20).exp()
-    expected = proba.mean(dim=0)
+    parts = zip(mean.split(ROWS), variance.split(ROWS), strict=True)
+    moments = zip(*(_softmax_moments(*part, points) for part in parts), strict=True)
+    log_proba, proba, square = (torch.cat(moment, dim=1).T for moment in moments)
     mass = truth * weight[:, None]
     return ItemTerms(
-        expected_log_likelihood=(mass * log_proba.mean(dim=0).T).sum(),
+        expected_log_likelihood=(mass * log_proba).sum(),
         crowd_term=float((mass * evidence).sum()),
         entropy=-float(torch.xlogy(mass, truth).sum()),
-        slope=mass - (weight * expected).T,
-        curvature=(weight * (expected - proba.square().mean(dim=0))).T,
+        slope=mass - weight[:, None] * proba,
+        curvature=weight[:, None] * (proba - square),
     )
+
+
+def _softmax_moments(
+    mean: torch.Tensor, variance: torch.Tensor, points: int
+) -> tuple[torch.Tensor, ...]:
+    """E log p, E p and E p² for p = softmax(f), each (class, item)."""
+    log_proba = latent_points(mean, variance, points).log_softmax(dim=1)
+    proba = log_proba.detach().clamp(min=-20).exp()
+    return log_proba.mean(dim=0), proba.mean(dim=0), proba.square().mean(dim=0)

@@ -86,8 +86,10 @@ class SVGPCR:
         return [self.experts] if isinstance(self.experts, str) else self.experts
 
     def _run(self) -> Run:
-        if self.device.startswith("cuda") and not torch.cuda.is_available():
-            raise OptionError("device is 'cuda', but there is no GPU; use device='cpu'.")
+        if not isinstance(self.seed, int | np.integer) or self.seed < 0:
+            raise OptionError(f"seed must be a whole number from 0, not {self.seed!r}.")
+        if self.device != "cpu" and not (self.device == "cuda" and torch.cuda.is_available()):
+            raise OptionError(f"There is no device {self.device!r} here; use device='cpu'.")
         return Run(self.seed, torch.device(self.device))
 
 

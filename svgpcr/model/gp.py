@@ -37,8 +37,8 @@ class LatentGP(gpytorch.models.ApproximateGP):  # type: ignore[misc]
             gpytorch.kernels.RBFKernel(lengthscale_constraint=positive),
             outputscale_constraint=positive,
         )
-        self.register_buffer("precision", posterior.chol_variational_covar.detach().double())
-        self.to(locations.device)
+        self.to(locations)
+        self.precision = posterior.chol_variational_covar.to(torch.float64, copy=True)
         self.kernel.base_kernel.lengthscale = lengthscale
         self.kernel.outputscale = variance
 

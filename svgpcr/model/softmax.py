@@ -10,7 +10,7 @@ POINTS = 32
 @cache
 def _normal_points(count: int, n_classes: int) -> torch.Tensor:
     """(point, class): quasi-random antithetic pairs, with exactly a unit normal's covariance."""
-    pairs = max(count // 2, 2 * n_classes)
+    pairs = max(count // 2, n_classes)
     uniform = torch.quasirandom.SobolEngine(n_classes, scramble=True, seed=0).draw(pairs)
     normal = torch.special.ndtri(uniform.double().clamp(1e-6, 1 - 1e-6))
     left, _, right = torch.linalg.svd(normal, full_matrices=False)

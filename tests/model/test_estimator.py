@@ -109,6 +109,8 @@ def test_a_fitted_model_can_be_pickled(model, problem):
         (lambda x, v: SVGPCR().fit(np.where(x == x[4, 2], np.nan, x), v), "row 4, column 2"),
         (lambda x, v: SVGPCR().fit([["a"]], v), "table of numbers"),
         (lambda x, v: SVGPCR(experts=["nobody"]).fit(x, v), "No worker is called 'nobody'"),
+        (lambda x, v: SVGPCR(device="gpu").fit(x, v), "no device 'gpu'"),
+        (lambda x, v: SVGPCR(seed=-1).fit(x, v), "seed must be"),
         (lambda x, v: SVGPCR().predict(x), "not been fitted"),
     ],
 )

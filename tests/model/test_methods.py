@@ -41,7 +41,7 @@ def test_a_method_beats_majority_vote_and_recovers_the_planted_people(
     method, fits, problem, people
 ):
     majority = max(problem.recall(fits[name].classifier).mean() for name in ("svgp-mv", "vgg-mv"))
-    assert problem.recall(fits[method].classifier).mean() > max(0.9, majority + 0.1)
+    assert problem.recall(fits[method].classifier).mean() > max(0.85, majority + 0.2)
     assert np.abs(fits[method].reliability - people).mean() < 0.03
     assert np.mean(fits[method].true_label_proba.argmax(axis=1) == problem.truth) > 0.93
 

@@ -118,3 +118,17 @@ def test_training_stops_early_once_the_bound_is_level(clouds, person):
     assert len(curve) < DEFAULT.kernel_steps + DEFAULT.max_passes
     assert curve[0] < curve[-1] == pytest.approx(curve[-2], abs=1e-3)
     assert done == sorted(done) and done[-1] == 1
+
+
+def test_a_careless_persons_patch_of_mistakes_is_not_learnt_as_a_kind_of_tissue(clouds, person):
+    problem = clouds(3000, separation=4.0)
+    votes = problem.vote([person(0.02), person(0.02), person(0.6)])
+    patch = np.flatnonzero((problem.truth == 1) & (np.arange(3000) % 3 == 2))[-150:]
+    problem.features[patch, 5] += 4
+    votes.label[np.isin(votes.item, patch)] = 0
+    data, features = problem.training_set(votes), torch.tensor(problem.features[patch])
+    independent, in_regions = (
+        methods.fit("svgpcr", replace(data, region=region)).classifier.probabilities(features)[:, 1]
+        for region in (np.arange(3000), np.arange(3000) // 100)
+    )
+    assert in_regions.mean() > max(0.5, independent.mean() + 0.2)
