@@ -1,6 +1,6 @@
 SYSTEM_PYTHON ?= python3
 PYTHON := .venv/bin/python
-BENCHMARKS := $(filter-out __init__ common bcss big_slide, $(basename $(notdir $(wildcard benchmarks/*.py))))
+BENCHMARKS := $(basename $(notdir $(shell grep -l __main__ benchmarks/*.py)))
 
 .PHONY: install demo test lint bench fuzz
 

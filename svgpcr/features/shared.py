@@ -19,7 +19,8 @@ from svgpcr.features.weights import Weights
 from svgpcr.grid import Box
 from svgpcr.slides.prepared import PreparedSlide
 
-TILE_CELLS = {"int8": 104, "bfloat16": 88, "float16": 272, "float32": 80}
+TILE_CELLS = {"int8": 106, "bfloat16": 88, "float16": 88, "float32": 76}
+GPU_TILE_CELLS = 530
 """The most that goes through the network at once. Larger tiles waste less on their halo."""
 
 Offset = tuple[int, int]
@@ -33,7 +34,7 @@ class SharedEngine:
     ) -> None:
         self._spec = spec
         self._context = max(pooling.window_cells for pooling in spec.poolings) // 2
-        self._tile_cells = TILE_CELLS[precision]
+        self._tile_cells = GPU_TILE_CELLS if device.type == "cuda" else TILE_CELLS[precision]
         self._trunk = build_trunk(spec, weights, precision, device)
         self._widths = [pooling.widths for pooling in spec.poolings]
 

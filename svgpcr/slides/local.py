@@ -2,6 +2,7 @@
 
 import hashlib
 import warnings
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,6 +14,7 @@ from typing import Any
 import large_image
 import numpy as np
 from numpy.typing import NDArray
+from tifffile import TiffFile
 
 from svgpcr.errors import SlideError
 from svgpcr.grid import Box
@@ -36,9 +38,9 @@ class LocalSlide:
             raise SlideError(f"There is no slide at {path}. Check the path.")
         self.path = path
         with self._reading(), warnings.catch_warnings(action="ignore"):
-            is_tiff = path.suffix.lower() in TIFF_SUFFIXES
+            tiff = self._open_tiff()
             # OpenSlide would show a stack as its first frame, and grey as if it were colour.
-            reader = import_module(TIFF_READER) if is_tiff and is_unusual(path) else large_image
+            reader = import_module(TIFF_READER) if tiff and is_unusual(tiff) else large_image
             # Colours are taken as stored: stain normalisation does more than a profile would.
             self._source = reader.open(
                 path, noCache=True, style={"icc": False}, maxSize=LARGEST_PLAIN_IMAGE_PX
@@ -49,7 +51,7 @@ class LocalSlide:
             stored = reversed(self._source._nonemptyLevelsList())
             levels = [2**up for up, level in enumerate(stored) if level is not None or not up]
             header = replace(header, downsamples=tuple(levels))
-            self._tiled = tiled_levels(path, header) if is_tiff else {}
+            self._tiled = tiled_levels(tiff, header) if tiff else {}
         self.header = replace(header, downsamples=tuple(sorted({*levels, *self._tiled})))
 
     @cached_property
@@ -73,6 +75,14 @@ class LocalSlide:
                 format="numpy",
             )
         return np.asarray(pixels)
+
+    def _open_tiff(self) -> TiffFile | None:
+        """The file, open for as long as this slide lives."""
+        if self.path.suffix.lower() not in TIFF_SUFFIXES:
+            return None
+        tiff = TiffFile(self.path)
+        weakref.finalize(self, tiff.close)
+        return tiff
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

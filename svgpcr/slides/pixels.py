@@ -14,6 +14,8 @@ from svgpcr.resources import usable_cores
 from svgpcr.slides.slide import Normaliser, Pixels, Slide, as_rgb
 
 TILE_PX = 512
+MOST_READERS = 6
+"""More would only queue for Python's lock, and keep it from the thread that feeds the GPU."""
 SNAP = 0.03
 """A scale this close to a power of two is taken as that power, which needs no interpolation."""
 
@@ -21,7 +23,7 @@ SNAP = 0.03
 @cache
 def readers() -> ThreadPoolExecutor:
     """The threads that decode pixels. Decoders and sockets both let other threads run."""
-    return ThreadPoolExecutor(usable_cores(), "svgpcr-read")
+    return ThreadPoolExecutor(min(usable_cores(), MOST_READERS), "svgpcr-read")
 
 
 class ScaledSlide:
@@ -89,8 +91,9 @@ class ScaledSlide:
         missing = (0, wanted.height - stored.height), (0, wanted.width - stored.width), (0, 0)
         whole = pixels if stored == wanted else np.pad(pixels, missing, mode="edge")
         method = cv2.INTER_AREA if wanted.width >= box.width else cv2.INTER_LINEAR
-        resized = cv2.resize(whole, (box.width, box.height), interpolation=method)
-        return self._normalise(np.asarray(resized, np.uint8))
+        if wanted.shape != box.shape:
+            whole = np.asarray(cv2.resize(whole, box.shape[::-1], interpolation=method), np.uint8)
+        return self._normalise(whole)
 
     def overview(self, box: Box) -> Pixels:
         """A box inside the slide, read in parts that stay small however far it is reduced."""

@@ -1,16 +1,15 @@
 """Decoding a plain tiled TIFF or SVS directly, several times as fast as through OpenSlide."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
-import tifffile
 from numpy.typing import NDArray
-from tifffile import COMPRESSION, PHOTOMETRIC, TiffPage
+from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffPage
 
 from svgpcr.grid import Box
 from svgpcr.slides.slide import Header
@@ -27,60 +26,55 @@ ADOBE_RGB = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
 
 @dataclass(frozen=True)
 class TiledLevel:
-    path: Path
     page: TiffPage
     tile_px: int
     decode: Callable[[bytes, int], NDArray[Any]]
 
     def read(self, box: Box) -> NDArray[Any]:
+        """In few large steps, since each one hands Python's lock to another reading thread."""
         page, places = self.page, box.reduced(self.tile_px)
-        blank = np.zeros((self.tile_px, self.tile_px, page.samplesperpixel), page.dtype)
-        tiles = []
-        with self.path.open("rb", buffering=0) as file:
-            for row, column in np.ndindex(places.shape):
-                index = (places.top + row) * page.chunked[1] + places.left + column
-                file.seek(page.dataoffsets[index])
-                data = file.read(page.databytecounts[index])
-                if len(data) < page.databytecounts[index]:
-                    raise EOFError("the file ends early")
-                tiles.append(self.decode(data, index) if data else blank)  # Glass may be left out.
+        across = page.chunked[1]
+        rows, columns = range(places.top, places.bottom), range(places.left, places.right)
+        indices = [row * across + column for row in rows for column in columns]
+        sizes = [page.databytecounts[index] for index in indices]
+        offsets = [page.dataoffsets[index] for index in indices]
+        shape = self.tile_px, self.tile_px, page.samplesperpixel
+        tiles = [np.broadcast_to(page.dtype.type(0), shape)] * len(
+            indices
+        )  # Glass may be left out.
+        for data, at in page.parent.filehandle.read_segments(offsets, sizes):
+            if len(data or b"") < sizes[at]:
+                raise EOFError("the file ends early")
+            if data:
+                tiles[at] = self.decode(data, indices[at])
         whole = places.scaled(self.tile_px)
-        laid_out = np.reshape(tiles, (*places.shape, *blank.shape)).swapaxes(1, 2)
+        laid_out = np.reshape(tiles, (*places.shape, *shape)).swapaxes(1, 2)
         return laid_out.reshape(*whole.shape, -1)[box.within(whole)]
 
 
-def is_unusual(path: Path) -> bool:
+def is_unusual(tiff: TiffFile) -> bool:
     """Whether a TIFF holds anything other than one picture with its colours interleaved."""
-    with tifffile.TiffFile(path) as tiff:
-        return tiff.flags <= PLAIN_KINDS | {"imagej"} and tiff.series[0].axes != "YXS"
+    return tiff.flags <= PLAIN_KINDS | {"imagej"} and tiff.series[0].axes != "YXS"
 
 
-def tiled_levels(path: Path, header: Header) -> dict[int, TiledLevel]:
+def tiled_levels(tiff: TiffFile, header: Header) -> dict[int, TiledLevel]:
     """The levels that can be decoded directly, by their downsample.
 
     JPEG decodes straight to half its size, and faster, so it also gives each level above it.
     """
+    tiff.filehandle.set_lock(True)
+    is_plain = header.frames == 1 and tiff.flags <= PLAIN_KINDS
+    pages = [level.keyframe for level in tiff.series[0].levels] if is_plain else []
     levels = {}
-    with tifffile.TiffFile(path) as tiff:
-        is_plain = header.frames == 1 and tiff.flags <= PLAIN_KINDS
-        pages = [level.keyframe for level in tiff.series[0].levels] if is_plain else []
-        for page, downsample in ((page, each) for page in pages for each in header.downsamples):
-            if not _is_level(page, header.level_box(downsample)):
-                continue
-            if (
-                page.compression == COMPRESSION.JPEG
-                and page.dtype == np.uint8
-                and page.shape[2] == 3
-            ):
-                for shrink, mode in JPEG_MODES.items():
-                    decode = partial(_jpeg, _jpeg_head(page), mode)
-                    levels[downsample * shrink] = TiledLevel(
-                        path, page, page.tilewidth // shrink, decode
-                    )
-            elif page.compression in LOSSLESS and page.photometric == PHOTOMETRIC.RGB:
-                levels[downsample] = TiledLevel(
-                    path, page, page.tilewidth, partial(_lossless, page.decode)
-                )
+    for page, downsample in itertools.product(pages, header.downsamples):
+        if not _is_level(page, header.level_box(downsample)):
+            continue
+        if page.compression == COMPRESSION.JPEG and page.dtype == np.uint8 and page.shape[2] == 3:
+            for shrink, mode in JPEG_MODES.items():
+                decode = partial(_jpeg, _jpeg_head(page), mode)
+                levels[downsample * shrink] = TiledLevel(page, page.tilewidth // shrink, decode)
+        elif page.compression in LOSSLESS and page.photometric == PHOTOMETRIC.RGB:
+            levels[downsample] = TiledLevel(page, page.tilewidth, partial(_lossless, page.decode))
     return levels
 
 

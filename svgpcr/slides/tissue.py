@@ -13,8 +13,8 @@ from svgpcr.slides.slide import Pixels
 MASK_MPP = 8.0
 WIDEST_CLEFT_UM = 56
 LARGEST_HOLE_UM2 = 200**2
-LEAST_COVER = 160
-"""Above half, because a pixel that tissue only partly fills already counts as stained."""
+HALF_COVER = 127
+SQUARE = np.ones((3, 3), np.uint8)
 PART_PX = 1024
 MARGIN_PX = 128
 """The mask is made in parts, each seeing this far around itself, so memory does not grow."""
@@ -36,10 +36,10 @@ class TissueMask:
         )
         near = self.cover[rows, columns]
         if near.min() == near.max():
-            return (near[0, 0] > LEAST_COVER) & in_rows[:, None] & in_columns
+            return (near[0, 0] > HALF_COVER) & in_rows[:, None] & in_columns
         places = np.meshgrid(across, down)
         cover = cv2.remap(near, places[0], places[1], cv2.INTER_LINEAR)
-        return np.asarray((cover > LEAST_COVER) & in_rows[:, None] & in_columns)
+        return np.asarray((cover > HALF_COVER) & in_rows[:, None] & in_columns)
 
     @property
     def area_px(self) -> float:
@@ -76,7 +76,8 @@ def _cover(pixels: Pixels) -> NDArray[np.uint8]:
     brightest = np.maximum(np.maximum(red, green), blue)
     darkest = np.minimum(np.minimum(red, green), blue)
     scanned = (darkest < 255) & (brightest > 16)
-    stained = scanned & (brightest - darkest >= 15)
+    chroma = brightest - darkest
+    stained = scanned & (chroma >= 15)
     if not stained.any():
         return np.zeros(stained.shape, np.uint8)
     width = round(WIDEST_CLEFT_UM / MASK_MPP)
@@ -87,4 +88,7 @@ def _cover(pixels: Pixels) -> NDArray[np.uint8]:
     is_hole = sizes[:, cv2.CC_STAT_AREA] * MASK_MPP**2 <= LARGEST_HOLE_UM2
     is_hole[gaps[0, 0]] = False
     tissue = ((closed > 0) | is_hole[gaps])[width:-width, width:-width] & scanned
-    return np.asarray(cv2.GaussianBlur(tissue * np.uint8(255), (3, 3), 0), np.uint8)
+    # A pixel on the rim is covered by as much as it has of its neighbours' colour.
+    inner = cv2.erode(tissue.astype(np.uint8), SQUARE) > 0
+    share = chroma / np.maximum(0.8 * cv2.dilate(chroma, SQUARE), 1, dtype=np.float32)
+    return np.asarray(255 * np.maximum(inner, tissue * share.clip(max=1)), np.uint8)

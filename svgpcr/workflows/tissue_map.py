@@ -100,7 +100,7 @@ class TissueMap:
         name, strange_mm2 = self.header.name, self.unclassified_mm2
         classified_mm2 = sum(self.areas_mm2.values())
         remarks = {
-            f"No tissue with a colour stain was found on {name}, so its map is empty.": not classified_mm2
+            f"No tissue in colour was found on {name}, so its map is empty.": not classified_mm2
             + strange_mm2,
             f"{strange_mm2:.3g} mm² of {name} is unlike any tissue that was drawn. "
             "It is unclassified, and left out of the areas.": strange_mm2 > 0.01 * classified_mm2,

@@ -10,12 +10,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.bcss import slide_path
+from svgpcr.annotations.raster import rasterize
 from svgpcr.features.shared import SharedEngine
 from svgpcr.grid import Box, Grid
 from svgpcr.model_file import load_model
 from svgpcr.options import PredictOptions, RunOptions
 from svgpcr.slides.slide import Header
 from svgpcr.workflows.mapping import Mapper
+from svgpcr.workflows.scores import shapes_of
 from svgpcr.workflows.tissue_map import UNCLASSIFIED
 from tests.maps import NoCache, agreement, labels_on, mapped, resized, save
 
@@ -89,11 +91,15 @@ def test_one_scene_at_several_pixel_sizes(map_of, data, mpp):
     )
 
 
-def test_a_region_alone_and_amid_glass(map_of, scene):
-    amid = map_of(np.pad(scene, [(301, 500), (427, 300), (0, 0)], constant_values=GLASS))
-    inside = labels_on(amid, Grid(1, 427, 301), scene.shape[:2])
-    assert agreement(inside, labels_on(map_of(scene), Grid(1), scene.shape[:2])) > 0.95
-    assert sum(amid.areas_mm2.values()) == pytest.approx(scene[..., 0].size * 0.0005**2, rel=0.04)
+def test_a_region_alone_and_amid_glass(map_of):
+    region = tifffile.imread(slide_path("A0D2"))[700:, 1300:]
+    amid = map_of(np.pad(region, [(301, 500), (427, 300), (0, 0)], constant_values=GLASS), 0.3)
+    inside, alone = (
+        rasterize(list(shapes_of(each).values()), grid, Box(0, 0, *region.shape[1::-1]))
+        for each, grid in [(amid, Grid(1, 427, 301)), (map_of(region, 0.3), Grid(1))]
+    )
+    assert agreement(inside, alone) > 0.95
+    assert sum(amid.areas_mm2.values()) == pytest.approx(alone.size * 0.0003**2, rel=0.02)
 
 
 def fat(pixels):
