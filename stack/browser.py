@@ -31,7 +31,7 @@ ZOOM_IN = """shift => {
 PAINTED = """() => Object.fromEntries(
     Object.entries(window.painter?._annotations ?? {})
         .map(([id, { features }]) => [id, features.flatMap(feature => feature.data()).length])
-        .filter(([, shapes]) => shapes))"""
+        .filter(([id, shapes]) => shapes && id !== 'region-selection'))"""
 
 
 @contextmanager
@@ -71,10 +71,6 @@ class Viewer:
             raise AssertionError(outcome)
         return self.wait_for_new_layer(known)
 
-    def wait_for_progress(self) -> None:
-        """Until the job is part of the way through some stage."""
-        self.dialog.locator(".progress-bar:not([style='width: 0%;'])").wait_for()
-
     def outcome(self) -> str:
         """What the dialog says once the job has ended."""
         return self.dialog.get_by_role("alert").inner_text()
@@ -98,12 +94,9 @@ def open_slide(browser: Browser, server: Server, login: str, slide_id: str) -> I
         page.on("pageerror", lambda error: errors.append(error.stack))
         page.goto(f"{server.url}/histomics")
         page.add_style_tag(content=STILL)
-        page.get_by_text("Log In").click()
-        page.locator("#g-login").fill(login)
-        page.locator("#g-password").fill(PASSWORD)
-        page.locator("#g-login-button").click()
+        page.get_by_text("Log In").wait_for()
+        page.evaluate("given => { girder.auth.login(...given); }", [login, PASSWORD])
         page.locator(".h-user-dropdown-link").wait_for()
-        page.locator(".modal-backdrop").wait_for(state="detached")
         page.evaluate(WATCH_VIEWER)
         page.goto(f"{server.url}/histomics#?image={slide_id}")
         page.locator(".h-annotation-selector .s-panel-title").wait_for()

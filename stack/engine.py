@@ -1,14 +1,19 @@
 """A Docker engine of the stack's own, which leaves the host's networking and images alone."""
 
+import fcntl
 import os
 import shutil
+import signal
 import subprocess
+import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from stack.installs import HOME, StackError, UnavailableError, locked, run
-from stack.processes import listens, running
+from stack.processes import PATIENCE_S, listens, start
+
+SOCKET, PID_FILE, EXEC_ROOT = HOME / "docker.sock", HOME / "docker.pid", HOME / "docker-exec"
 
 
 @dataclass(frozen=True)
@@ -27,39 +32,47 @@ class Engine:
 
 @contextmanager
 def running_engine() -> Iterator[Engine]:
-    """The engine that SVGPCR_DOCKER_HOST names, or else ours, started unless it is running."""
+    """The engine that SVGPCR_DOCKER_HOST names, or else ours.
+
+    Runs share ours, for its built layers: the first to come starts it, and the last stops it.
+    """
     if host := os.environ.get("SVGPCR_DOCKER_HOST"):
         yield Engine(host, is_ours=False)
         return
-    socket = HOME / "docker.sock"
-    with ExitStack() as started:
-        with locked("docker"):
-            if not listens(socket):
-                started.enter_context(_dockerd())
-        yield Engine(f"unix://{socket}", is_ours=True)
+    with locked("docker"):
+        if not listens(SOCKET):
+            _start()
+        in_use = (HOME / "docker-users.lock").open("w")
+        fcntl.flock(in_use, fcntl.LOCK_SH)
+    try:
+        yield Engine(f"unix://{SOCKET}", is_ours=True)
+    finally:
+        with locked("docker"), in_use, suppress(BlockingIOError):
+            fcntl.flock(in_use, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            _stop()
 
 
-@contextmanager
-def _dockerd() -> Iterator[None]:
+def _start() -> None:
     if os.geteuid() or not shutil.which("dockerd"):
         raise UnavailableError(
             "Starting a Docker engine takes root and dockerd. "
             "To use a running one, set SVGPCR_DOCKER_HOST to its address."
         )
-    log, exec_root = HOME / "dockerd.log", HOME / "docker-exec"
-    command = [
-        "dockerd",
-        f"--host=unix://{HOME / 'docker.sock'}",
-        f"--data-root={HOME / 'docker'}",
-        f"--exec-root={exec_root}",
-        f"--pidfile={HOME / 'docker.pid'}",
+    command = (
+        *("dockerd", f"--host=unix://{SOCKET}", f"--pidfile={PID_FILE}"),
+        *(f"--data-root={HOME / 'docker'}", f"--exec-root={EXEC_ROOT}"),
         *("--bridge=none", "--iptables=false", "--ip-forward=false", "--ip-masq=false"),
-    ]
-    with ExitStack() as started:
-        unmount = ["umount", "--quiet", exec_root / "netns" / "default"]
-        started.callback(subprocess.run, unmount, capture_output=True)
-        try:
-            started.enter_context(running(command, log, lambda: "API listen on" in log.read_text()))
-        except StackError as error:
-            raise UnavailableError(str(error)) from error
-        yield
+    )
+    log = HOME / "dockerd.log"
+    try:
+        start(command, log, lambda: "API listen on" in log.read_text())
+    except StackError as error:
+        raise UnavailableError(str(error)) from error
+
+
+def _stop() -> None:
+    os.kill(int(PID_FILE.read_text()), signal.SIGTERM)
+    deadline = time.monotonic() + PATIENCE_S
+    while PID_FILE.exists() and time.monotonic() < deadline:
+        time.sleep(0.1)
+    subprocess.run(["umount", EXEC_ROOT / "netns" / "default"], capture_output=True)

@@ -12,6 +12,7 @@ from pathlib import Path
 from stack.installs import StackError
 
 LOOPBACK = "127.0.0.1"
+PATIENCE_S = 180
 
 
 def free_port() -> int:
@@ -26,15 +27,13 @@ def listens(address: int | Path) -> bool:
         return probe.connect_ex((LOOPBACK, address) if is_port else str(address)) == 0
 
 
-@contextmanager
-def running(
+def start(
     command: Sequence[object],
     log: Path,
     ready: Callable[[], bool],
     env: Mapping[str, str] | None = None,
-    patience_s: float = 180,
-) -> Iterator[None]:
-    """Runs `command`, with its output in `log`, for as long as the block lasts."""
+) -> subprocess.Popen[bytes]:
+    """Starts `command`, with its output in `log`, and returns once it is `ready`."""
     with log.open("w") as output:
         process = subprocess.Popen(
             list(map(str, command)),
@@ -46,16 +45,36 @@ def running(
             process_group=0,
         )
     try:
-        deadline = time.monotonic() + patience_s
+        deadline = time.monotonic() + PATIENCE_S
         while not ready():
             if process.poll() is not None or time.monotonic() > deadline:
                 raise StackError(f"{log.stem} did not start:\n{log.read_text()[-3000:]}")
             time.sleep(0.1)
+    except BaseException:
+        _stop(process)
+        raise
+    return process
+
+
+@contextmanager
+def running(
+    command: Sequence[object],
+    log: Path,
+    ready: Callable[[], bool],
+    env: Mapping[str, str] | None = None,
+) -> Iterator[None]:
+    """As `start`, for as long as the block lasts."""
+    process = start(command, log, ready, env)
+    try:
         yield
     finally:
-        process.terminate()
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(20)
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
+        _stop(process)
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    process.terminate()
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(20)
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()

@@ -92,6 +92,7 @@ def _obstacle(item: Record, user: Record) -> Exception | None:
     """What would make a job fail only after its work was done, or keep it from starting."""
     folder = Folder().load(item["folderId"], force=True)
     may_write = Folder().hasAccess(folder, user, AccessType.WRITE)
+    reason: Exception | None = None
     if "fileId" not in item.get("largeImage", {}):
         reason = RestException(f"{item['name']} is not a slide that the viewer can open.")
     elif not (may_write or Folder().hasAccessFlags(folder, user, ANNOTATION_ACCESS_FLAG)):
@@ -103,6 +104,4 @@ def _obstacle(item: Record, user: Record) -> Exception | None:
             "SVGPCR's image is not installed on this server. "
             "Ask an administrator to run: svgpcr dsa install"
         )
-    else:
-        reason = None
     return reason

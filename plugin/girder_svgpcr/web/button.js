@@ -34,7 +34,12 @@
         <div class="progress"><div class="progress-bar" role="progressbar" data-part="bar"></div></div>
         <div data-part="stage" role="status"></div>
       </div>
+      <div class="alert alert-warning" data-part="obstacle" hidden></div>
       <div data-part="notice" role="alert" hidden></div>
+      <details data-part="warnings" hidden>
+        <summary>Warnings from this run</summary>
+        <ul data-part="warningList"></ul>
+      </details>
       <footer>
         <a class="svgpcr-report" data-part="report" target="_blank" rel="noopener" hidden>Latest report</a>
         <button type="button" class="btn btn-default" data-part="close">Close</button>
@@ -66,11 +71,10 @@
     return [left, top, right - left, bottom - top];
   }
 
-  /** The reason that a failed job gave. The rest of its log holds a token, and is not shown. */
-  function reason(job) {
+  /** A job's own messages of one kind. The rest of its log holds a token, and is not shown. */
+  function said(job, prefix) {
     const lines = (job.log ?? []).join("").split("\n");
-    const ours = lines.findLast((line) => line.startsWith("Error: "));
-    return ours?.slice("Error: ".length) ?? "The job failed. Its log is under My jobs, in your menu.";
+    return lines.filter((line) => line.startsWith(prefix)).map((line) => line.slice(prefix.length));
   }
 
   /** The dialog for the slide that is open in `imageView`. Closing it leaves a job running. */
@@ -95,8 +99,12 @@
       }
     }
 
-    notify(kind, text) {
+    notify(kind, text, warnings = []) {
       Object.assign(this.parts.notice, { className: `alert alert-${kind}`, textContent: text, hidden: !text });
+      this.parts.warnings.hidden = !warnings.length;
+      this.parts.warningList.replaceChildren(
+        ...warnings.map((textContent) => Object.assign(document.createElement("li"), { textContent })),
+      );
     }
 
     allowRun(allowed) {
@@ -106,7 +114,6 @@
     open() {
       this.root.show();
       if (this.jobId) return;
-      this.notify();
       this.attempt(async () => {
         const state = await this.describe();
         if (state.jobId) await this.follow(state.jobId);
@@ -115,7 +122,7 @@
 
     async describe() {
       const state = await request("GET", this.url);
-      const { summary, table, people, report } = this.parts;
+      const { summary, table, people, report, obstacle } = this.parts;
       const slides = `${state.slides} slide${state.slides === 1 ? "" : "s"}`;
       summary.textContent = state.people.length
         ? `Learns from the drawings in “${state.folder}” (${slides}), then maps this slide.`
@@ -132,7 +139,7 @@
       }
       report.hidden = !state.reportFileId;
       report.href = `${girder.rest.getApiRoot()}/file/${encodeURIComponent(state.reportFileId)}/download?contentDisposition=inline`;
-      if (state.obstacle) this.notify("warning", state.obstacle);
+      Object.assign(obstacle, { textContent: state.obstacle, hidden: !state.obstacle });
       this.allowRun(!state.obstacle && !this.jobId);
       return state;
     }
@@ -154,11 +161,12 @@
       if (job.status === SUCCESS) {
         // The viewer would hear of the job's end too, but up to seconds later.
         this.imageView.annotationSelector._refreshAnnotations();
-        this.notify("success", "The map is on the slide, and under Annotations. Research use only.");
+        const done = "The map is on the slide, and under Annotations. Research use only.";
+        this.notify("success", done, said(job, "Warning: "));
       } else if (job.status === CANCELED) {
         this.notify("info", "Cancelled. Earlier maps are as they were.");
       } else {
-        this.notify("danger", reason(job));
+        this.notify("danger", said(job, "Error: ")[0] ?? "The job failed. Its log is under My jobs, in your menu.");
       }
       await this.describe();
     }
@@ -199,6 +207,7 @@
       dialog?.root.remove();
       dialog = undefined;
       button.disabled = !slide || !girder.auth.getCurrentUser();
+      button.title = button.disabled ? "Log in and open a slide first" : "Map this slide's tissue";
     });
     girder.utilities.PluginUtils.wrap(views.layout.HeaderView, "render", function (render) {
       header = render.call(this);
