@@ -23,6 +23,7 @@ DESCRIPTION = {
     "classes": ["stroma", "tumor"],
     "colors": {"stroma": "#0072b2", "tumor": "#d55e00"},
     "method": "svgpcr",
+    "class_weights": [1, 1],
     "features": {
         "recipe": "fine",
         "engine": "shared",
