@@ -5,7 +5,7 @@ from svgpcr.model.network import Trainer, cross_entropy_with
 from svgpcr.model.reliability import mean_reliability
 
 HIDDEN = (256, 256, 64)
-"""The authors' head was 4096, 4096 and 1000 wide, on 49 times as many inputs."""
+"""The authors' head was 4096, 4096 and 1000 wide."""
 PENALTY = 3e-3
 
 

@@ -73,9 +73,9 @@ class SVGPCR:
             )
         proba = to_array(self._classifier.probabilities(self._run().tensor(self._scaling(matrix))))
         proba = proba[:, self._number] / proba.sum(axis=1, keepdims=True)
-        if annotator is None:
-            return proba
-        return np.asarray(proba @ self.reliability_[_position(self.annotators_, annotator)].T)
+        if annotator is not None:
+            proba = proba @ self.reliability_[_position(self.annotators_, annotator)].T
+        return np.asarray(proba)
 
     def predict(self, features: ArrayLike, annotator: Hashable = None) -> NDArray[Any]:
         """The likeliest class of each row, by the name that it has in the votes."""

@@ -41,6 +41,10 @@ class Votes:
         """How often each person used each class, as (annotator, class)."""
         return self._count_labels(self.annotator, self.n_annotators)
 
+    def voters(self) -> Indices:
+        """How many votes each item has, as (item,)."""
+        return np.bincount(self.item, minlength=self.n_items)
+
     def shares(self) -> Floats:
         """Each class's share of an item's votes, as (item, class); even where there are none."""
         tally = self.tally() + 1e-9
@@ -56,14 +60,14 @@ class Votes:
         row = self.annotator * self.n_classes + self.label
         size = self.n_annotators * self.n_classes
         columns = [np.bincount(row, column[self.item], size) for column in truth.T]
-        return np.stack(columns, axis=-1).reshape(self.n_annotators, self.n_classes, -1)
+        return np.stack(columns, axis=-1, dtype=float).reshape(-1, self.n_classes, truth.shape[1])
 
     def evidence(self, log_reliability: Floats) -> Floats:
         """Sums `log_reliability` (annotator, said, true) over an item's votes, as (item, true)."""
         row = self.annotator * self.n_classes + self.label
         table = log_reliability.reshape(-1, self.n_classes)
         columns = [np.bincount(self.item, column[row], self.n_items) for column in table.T]
-        return np.stack(columns, axis=-1)
+        return np.stack(columns, axis=-1, dtype=float)
 
     def _count_labels(self, owner: Indices, n_owners: int) -> Indices:
         flat = np.bincount(owner * self.n_classes + self.label, minlength=n_owners * self.n_classes)

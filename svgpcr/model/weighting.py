@@ -15,8 +15,8 @@ LEAST_CREDENCE = 0.03
 
 def expert_weights(data: TrainingSet) -> Floats:
     """(item,), with mean 1."""
-    by_expert = _by_experts(data).tally().any(axis=1)
-    odds = EXPERT_ODDS * np.count_nonzero(~by_expert) / max(np.count_nonzero(by_expert), 1)
+    by_expert = _by_experts(data).voters() > 0
+    odds = EXPERT_ODDS * np.sum(~by_expert) / np.maximum(np.sum(by_expert), 1)
     weight = np.where(by_expert, np.clip(odds, 1, MOST_EXPERT_WEIGHT), 1)
     # Classes that the experts drew little of are raised again, or they would shrink on the map.
     shares = data.votes.shares()
@@ -34,9 +34,9 @@ def vote_discounts(data: TrainingSet) -> Floats:
     crowd = data.votes.where(~data.expert[data.votes.annotator])
     if not len(gold.item):
         return np.ones(crowd.n_items)
-    is_checked = gold.tally().any(axis=1)
+    is_checked = gold.voters() > 0
     correlation = _error_correlation(crowd.where(is_checked[crowd.item]), gold.shares())
-    others = np.maximum(crowd.tally().sum(axis=1) - 1, 0)
+    others = np.maximum(crowd.voters() - 1, 0)
     return np.where(is_checked, 1, 1 / (1 + others * correlation))
 
 
@@ -61,5 +61,5 @@ def _error_correlation(votes: Votes, truth: Floats) -> float:
     recall = np.einsum("akk->ak", counts) / (counts.sum(axis=1) + 1e-9)
     surprise = (votes.label == true) - recall[votes.annotator, true]
     together = np.sum(np.bincount(votes.item, surprise) ** 2) - np.sum(surprise**2)
-    at_most = np.sum((np.bincount(votes.item)[votes.item] - 1) * surprise**2)
+    at_most = np.sum((votes.voters()[votes.item] - 1) * surprise**2)
     return float(np.clip((together + 1) / (at_most + 1), 0, 1))
