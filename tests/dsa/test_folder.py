@@ -41,4 +41,4 @@ def test_two_workers_share_a_folder_and_a_rerun_skips_what_is_done(
         log = (dsa.server.folder / f"worker-{worker}.log").read_text()
         assert any(f"[{task}] succeeded" in log for task in tasks), f"{worker} mapped no slide"
     written = svgpcr_as(lead, "dsa", "fetch", folder, "-o", tmp_path / "fetched").stdout
-    assert all(slide.replace(".tiff", ".json") in written for slide in slides)
+    assert all(slide.replace(".tiff", ".tissue.json") in written for slide in slides)
