@@ -48,6 +48,7 @@ def post_layers(
     annotator, and all of `replaced_kinds`. `notes` are added to each layer's attributes.
     """
     server, notes = private.server, notes | {"posting": uuid.uuid4().hex}
+    posted: list[Record] = []
     try:
         if share:
             documents = [_noted(layer.document, notes) for layer in layers]
@@ -58,7 +59,7 @@ def post_layers(
             _read_back(server, one, item)
     except BaseException:
         with suppress(ServerError):
-            _take_back(private, item, notes["posting"])
+            _take_back(private, item, notes["posting"], posted)
         raise
     try:
         _remove_earlier(private, item, posted, replaced_kinds)
@@ -105,9 +106,15 @@ def _read_back(server: Server, posted: Record, item: Record) -> None:
         )
 
 
-def _take_back(private: Shelf, item: Record, posting: str) -> None:
+def _take_back(private: Shelf, item: Record, posting: str, posted: Sequence[Record]) -> None:
+    """A version that we wrote is untouched, even if it cannot be read to check."""
     own = own_documents_on(private.server, item["_id"])
-    _delete_untouched(private, [one for one in own if layer_mark(one).get("posting") == posting])
+    added = [one for one in own if layer_mark(one).get("posting") == posting]
+    versions = {one["_version"] for one in posted}
+    for one in added:
+        if one["_version"] in versions:
+            private.server.delete(f"annotation/{one['_id']}")
+    _delete_untouched(private, [one for one in added if one["_version"] not in versions])
 
 
 def _remove_earlier(

@@ -194,6 +194,9 @@ class _Session(requests.Session):
 def _message(response: requests.Response) -> str:
     """Girder's reason; empty if something else answered, whose 404 says nothing of our data."""
     try:
-        return " ".join(str(response.json()["message"]).split())[:300]
+        body = response.json()
+        # On some routes Girder 5 wraps its error in a string, several times over.
+        text = body.replace("\\", "") if isinstance(body, str) else str(body["message"])
     except (ValueError, KeyError, TypeError):
         return ""
+    return " ".join(text.split())[:300]

@@ -143,7 +143,7 @@ class GirderStudy:
             return None
         if named.startswith(("girder:", "/", "http://", "https://")):
             return model_file(self.server, locate(self.server, named, "file", "item"))
-        *parents, name = PurePosixPath(named).parts
+        *parents, name = named.removeprefix("./").split("/")
         folders = [self.folder]
         for part in parents:
             ids = [folder["_id"] for folder in folders]

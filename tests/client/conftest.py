@@ -79,6 +79,7 @@ def clicked(new_study, careful):
     study.log, study.job = careful.run("RunSVGPCR", file_id(study.unseen))
     [study.layer] = careful.layers(study.unseen)
     [study.model] = careful.stored("model", study.folder)
+    study.subfolders = list(careful.client.listFolder(study.folder["_id"]))
     study.model_id = study.model["meta"]["svgpcr"]["model"]
     return study
 

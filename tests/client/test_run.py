@@ -59,7 +59,7 @@ def test_all_that_a_job_stores_is_private(clicked, careful, lead, careless):
         assert not any(map(other.can_read, paths))
         assert other.layers(clicked.unseen) == []
     assert lead.client.getItem(clicked.unseen["_id"])["meta"] == {}
-    assert list(lead.client.listFolder(clicked.folder["_id"])) == []
+    assert clicked.subfolders == []
     assert careful.stored("draft") == []
 
 
@@ -159,7 +159,7 @@ def test_a_model_is_shared_on_request_by_someone_who_may_write(
         careful, clicked.model_id
     )
     assert careful.login.encode() in download(careless, shared["meta"]["svgpcr"]["report"])
-    lead.client.delete(f"folder/{shared['folderId']}")
+    assert lead.study(clicked.folder).slide_names == ["slide-1", "slide-2", "unseen"]
 
 
 def test_evaluate_stores_a_private_table(clicked, careful, lead):
