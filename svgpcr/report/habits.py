@@ -40,6 +40,8 @@ def _confusion(person: Person, classes: Sequence[str]) -> str:
     worst = f"{percent(slips[said, true])} of {classes[true]} “{classes[said]}”"
     low, high = percent(person.low[said, true]), percent(person.high[said, true])
     interval = f"(95% interval {low} to {high})"
+    if slips.max() < MARKED and person.high[said, true] > 2 * MARKED:
+        return "No habit shows so far, but the evidence is thin."
     if slips.max() < MARKED:
         return f"No marked habit so far: at worst, calls {worst}."
     if (slips.max(axis=1) >= max(MARKED, slips.max() / 2)).sum() >= min(3, len(classes)):

@@ -64,8 +64,8 @@ def suggest(
     given = Counter(task.annotator for task in plan)
     if short := [one.name for one in team if one.takes_work and given[one.name] < options.regions]:
         warnings.append(
-            f"Too little tissue is left to give {options.regions} region(s) to {listed(short, 6)}. "
-            "Add slides, or ask for smaller regions."
+            f"Too little tissue was found to give {options.regions} region(s) to "
+            f"{listed(short, 6)}. Add slides, or ask for fewer or smaller regions."
         )
     return Suggestions(tuple(reviews), tuple(plan), model.hash, tuple(warnings))
 

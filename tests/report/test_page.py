@@ -18,6 +18,7 @@ FORMULA = "=1+1"
 @pytest.fixture(scope="module")
 def hostile(trained_on):
     def draw(slide, truth):
+        truth = {name: shape & shapely.box(0, 0, 500, 768) for name, shape in truth.items()}
         return {
             SCRIPT: truth["tumor"],
             FORMULA: truth["stroma"],

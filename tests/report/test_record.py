@@ -81,6 +81,7 @@ def test_a_record_that_does_not_fit_together_is_refused(damage):
     ("matrix", "margin", "sentence"),
     [
         (CALLS_ALL_TUMOR, 0.03, "Leans to tumor: calls 90% of necrosis and 90% of stroma “tumor”."),
+        (0.85 * FAULTLESS + 0.05, 0.3, "No habit shows so far, but the evidence is thin."),
         (0.4 * FAULTLESS + 0.2, 0.03, "Mistakes go in every direction"),
         ([[1, 0, 0], [0, 0.7, 0], [0, 0.3, 1]], 0.29, "May call 30% of stroma “tumor”, but"),
         ([[0, 0, 0], [0, 1, 0], [1, 0, 1]], 0.03, "Never draws necrosis, which makes up 50% of"),

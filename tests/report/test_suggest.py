@@ -106,7 +106,7 @@ def test_nobody_is_sent_back_to_their_own_drawing(three, suggested, read_table, 
     output = suggested(three.study, "--regions", 100, "--region-um", 60)
 
     plan, drawn = read_table(tmp_path / "out/plan.csv"), drawings_of(three.study)
-    assert "Too little tissue is left" in output
+    assert "Too little tissue was found" in output
     assert "second opinion" in {row["reason"] for row in plan}
     for row in plan:
         own = shapely.union_all(list(drawn[row["slide"]][row["annotator"]].values()))

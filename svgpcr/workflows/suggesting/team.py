@@ -49,7 +49,7 @@ def team_of(crowd: CrowdRecord, survey: Survey, config: StudyConfig) -> list[Wor
 
 
 def leaders_and_followers(team: Sequence[Worker]) -> tuple[list[int], list[int]]:
-    """Places in `team`, the best first. Everyone proven leads, and at least half of all."""
+    """Places in `team`, the best first. The better half leads, and so does everyone proven."""
 
     def standing(place: int) -> tuple[bool, bool, float]:
         return team[place].is_proven, team[place].is_checked, float(team[place].skill.mean())
@@ -61,6 +61,6 @@ def leaders_and_followers(team: Sequence[Worker]) -> tuple[list[int], list[int]]
 
 
 def _skill(person: Person) -> Floats:
-    """Someone who met a class and never drew it is unlikely to; if they never met it, who knows."""
+    """Where it is not known, less is expected of someone who has never drawn the class."""
     guess = np.where(person.area_mm2 > 0, UNMEASURED_SKILL, UNMEASURED_SKILL / 2)
     return np.where(np.isnan(person.skill), guess, person.skill)
