@@ -17,6 +17,7 @@ from svgpcr.study.survey import SlideSurvey, Survey, survey
 from svgpcr.workflows.evaluate import evaluate
 from svgpcr.workflows.evaluation.splits import drawn_area, hold_out
 from svgpcr.workflows.evaluation.trial import Trial
+from svgpcr.workflows.sample import feature_spec
 
 
 @pytest.mark.parametrize("recipe", ["fine", "paper"])
@@ -63,5 +64,7 @@ def test_no_method_learns_from_a_test_region_nor_the_crowds_from_an_expert(study
     teachers = {"raykar": {"careless", "overcalls-tumor"}, "svgp-gold": {"careful", "reference"}}
     for (method, people, trained_on), test in zip(fits, np.repeat(tests, 2), strict=True):
         assert set(people) <= teachers[method]
-        assert trained_on.distance(test) > 112
+        assert (
+            trained_on.distance(test) > feature_spec(whole, TrainOptions(), RunOptions()).reach_px
+        )
     assert sum(test.area for test in tests) == pytest.approx(drawn_area(whole.slides[0]).area, 0.01)
