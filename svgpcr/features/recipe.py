@@ -84,8 +84,8 @@ RECIPES = {
     "fine": Recipe(
         mpp=0.5,
         poolings=(
-            Pooling((COLOR, "pool1", "pool2", "pool3"), 3),
-            Pooling(("pool3", "conv4_1"), 15),
+            Pooling((COLOR, "conv2_2", "conv3_3", "conv4_3"), 3),
+            Pooling(("conv4_3",), 15),
         ),
         square_root=True,
         label_cells=1,

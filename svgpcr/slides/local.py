@@ -1,10 +1,11 @@
 """A slide in a local file, opened by large-image."""
 
 import hashlib
+import threading
 import warnings
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property
 from importlib import import_module
@@ -52,6 +53,8 @@ class LocalSlide:
             levels = [2**up for up, level in enumerate(stored) if level is not None or not up]
             header = replace(header, downsamples=tuple(levels))
             self._tiled = tiled_levels(tiff, header) if tiff else {}
+        # Pillow decodes a file at its first use, and fails if two threads are first.
+        self._turn = threading.Lock() if self._source.name == "pil" else nullcontext()
         self.header = replace(header, downsamples=tuple(sorted({*levels, *self._tiled})))
 
     @cached_property
@@ -68,12 +71,13 @@ class LocalSlide:
         with self._reading():
             if downsample in self._tiled:
                 return self._tiled[downsample].read(box)
-            pixels, _ = self._source.getRegion(
-                region=vars(box.scaled(downsample)).copy(),
-                output={"maxWidth": box.width, "maxHeight": box.height},
-                frame=frame,
-                format="numpy",
-            )
+            with self._turn:
+                pixels, _ = self._source.getRegion(
+                    region=vars(box.scaled(downsample)).copy(),
+                    output={"maxWidth": box.width, "maxHeight": box.height},
+                    frame=frame,
+                    format="numpy",
+                )
         return np.asarray(pixels)
 
     def _open_tiff(self) -> TiffFile | None:

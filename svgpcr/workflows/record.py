@@ -8,7 +8,6 @@ import shapely
 from numpy.typing import NDArray
 from scipy import sparse
 
-from svgpcr.features.cache import Cache
 from svgpcr.model.interface import Fit, TrainingSet
 from svgpcr.model.intervals import reliability_intervals
 from svgpcr.options import RunOptions
@@ -17,7 +16,6 @@ from svgpcr.study.survey import Survey
 from svgpcr.workflows.examples import pictured_examples
 
 if TYPE_CHECKING:
-    from svgpcr.model_file import TissueModel
     from svgpcr.workflows.sample import CellSample
 
 CURVE_POINTS = 200
@@ -27,9 +25,7 @@ def record_crowd(
     survey: Survey,
     sample: "CellSample",
     fit: Fit,
-    model: "TissueModel",
     run: RunOptions,
-    cache: Cache,
 ) -> CrowdRecord:
     """Runs in every training, so it works from the sample and reads only a few thumbnails."""
     data = sample.data

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from svgpcr.errors import StudyError
-from svgpcr.features.cache import Cache, FolderCache, cache_key
+from svgpcr.features.cache import Cache, cache_key
 from svgpcr.features.familiarity import fit_familiarity
 from svgpcr.features.hardware import choose_device
 from svgpcr.model import methods
@@ -30,11 +30,10 @@ def train(
     progress: Progress = silent,
 ) -> TissueModel:
     survey.require_trainable()
-    cache = cache or FolderCache()
     sample = sample_cells(survey, options, run, cache, progress)
     survey = replace(survey, warnings=(*survey.warnings, *_unsampled(survey, sample)))
     model, fit = fit_model(survey, sample, options, run, progress)
-    crowd = record_crowd(survey, sample, fit, model, run, cache)
+    crowd = record_crowd(survey, sample, fit, run)
     return replace(model, crowd=crowd, training_key=training_key(survey, options, run))
 
 

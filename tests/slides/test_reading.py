@@ -60,10 +60,11 @@ def test_sixteen_bits_give_the_same_pixels(tmp_path, settings):
     np.testing.assert_array_equal(slide.read(slide.box), NOISE)
 
 
-def test_a_large_png_is_read(tmp_path):
-    Image.fromarray(np.tile(NOISE[:40], (1, 5, 1))).save(tmp_path / "long.png", compress_level=0)
+def test_a_large_png_is_read_by_several_threads(tmp_path):
+    pixels = np.tile(NOISE[:600], (1, 5, 1))
+    Image.fromarray(pixels).save(tmp_path / "long.png", compress_level=1)
     slide = scaled(tmp_path / "long.png")
-    np.testing.assert_array_equal(slide.read(Box(4404, 0, 5505, 40)), NOISE[:40])
+    np.testing.assert_array_equal(slide.read(slide.box), pixels)
 
 
 @pytest.mark.parametrize("mpp", [None, 25_400 / 72])
