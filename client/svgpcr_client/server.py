@@ -178,8 +178,9 @@ class _Session(requests.Session):
     def request(self, *arguments: Any, **options: Any) -> requests.Response:
         with self.gate:
             self.last_used = time.monotonic()
+        options["timeout"] = TIMEOUT_S
         try:
-            return super().request(*arguments, **options | {"timeout": TIMEOUT_S})
+            return super().request(*arguments, **options)
         finally:
             self.last_used = time.monotonic()
 

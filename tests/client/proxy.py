@@ -16,7 +16,7 @@ class Fault:
 
     An `effect` is a status to answer with, a function to call before passing the request on, or:
     "drop" hangs up at once; "lose" hangs up after Girder has acted; "cut" sends half the reply;
-    "delay" holds the reply for `DELAY_S`; "anonymous" passes the request on without its token.
+    "delay" holds the reply for `DELAY_S`.
     """
 
     pattern: str
@@ -63,8 +63,6 @@ def running_proxy(girder_url):
                 return
             if callable(effect):
                 effect()
-            if effect == "anonymous":
-                del self.headers["Girder-Token"]
             girder = HTTPConnection(urlsplit(girder_url).netloc)
             girder.request(self.command, self.path, body, dict(self.headers))
             reply = girder.getresponse()

@@ -51,6 +51,13 @@ def test_a_key_logs_in_again_when_its_token_has_ended(girder_server, lead, folde
     assert server.get(f"folder/{folder['_id']}")["name"] == folder["name"]
 
 
+def test_a_download_sent_on_to_another_server_goes_without_the_token(lead, folder, proxy):
+    link = {"name": "link", "linkUrl": f"{proxy.api_url}/token/current"}
+    file = lead.client.post("file", {"parentType": "folder", "parentId": folder["_id"], **link})
+    assert lead.server.download(f"file/{file['_id']}/download") == b"null"
+    assert proxy.requests == ["GET token/current"]
+
+
 def test_retries_are_bounded_and_an_unsafe_request_is_sent_once(lead, proxy, monkeypatch):
     server = Server(proxy.api_url, lead.token)
     proxy.faults = [Fault("system/version", "drop", math.inf), Fault("^POST", "lose")]
