@@ -25,7 +25,10 @@ def with_options(argument: str, group: type[Options], *names: str) -> Callable[[
             chosen = {field.name: values.pop(field.name) for field in declared}
             return command(**values, **{argument: group(**chosen)})
 
-        return functools.reduce(lambda inner, field: _flag(field)(inner), declared[::-1], gathered)
+        flagged: Command = gathered
+        for field in reversed(declared):
+            flagged = _flag(field)(flagged)
+        return flagged
 
     return decorate
 

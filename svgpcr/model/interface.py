@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 
 from svgpcr.model.votes import Floats, Indices, Votes
 
+APART = 1000
+"""A distance, in cells, at which two places have nothing to do with each other."""
+
 
 @dataclass(frozen=True)
 class TrainingSet:
@@ -24,6 +27,8 @@ class TrainingSet:
     """(annotator,). An expert's votes are taken as right."""
     views: NDArray[np.float32] | None = None
     """(view, item, feature): the features of flipped and rotated copies."""
+    places: Floats | None = None
+    """(item, 3): where items are cells, their column, row, and slide times `APART`."""
 
     @classmethod
     def of_independent_items(cls, features: Floats, votes: Votes) -> "TrainingSet":
@@ -45,6 +50,7 @@ class TrainingSet:
             self.region[items],
             self.expert,
             None if self.views is None else self.views[:, items],
+            None if self.places is None else self.places[items],
         )
 
     def taught_by(self, labels: Indices) -> "TrainingSet":

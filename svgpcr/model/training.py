@@ -1,7 +1,10 @@
-"""Fits SVGPCR: minibatches shape the kernel, then whole passes settle the posterior."""
+"""Fits SVGPCR: minibatches shape the kernel, then whole passes settle the posterior.
+
+On tissue, the classifier is then learnt once more, from the votes that were made with care.
+"""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -11,7 +14,8 @@ from svgpcr.model.adam import Adam
 from svgpcr.model.bound import ItemTerms, item_terms, true_label_posterior
 from svgpcr.model.gp import initial_gp
 from svgpcr.model.interface import Fit, Run, TrainingSet, to_array
-from svgpcr.model.reliability import initial_reliability, mean_reliability
+from svgpcr.model.lapses import attention, attentive_labels
+from svgpcr.model.reliability import initial_reliability, mean_reliability, trusted_annotators
 from svgpcr.model.votes import Floats, Indices, Votes
 from svgpcr.model.weighting import credence, expert_weights, vote_discounts
 
@@ -45,12 +49,24 @@ PAPER = Settings(paper=True, n_inducing=100)
 def fit_svgpcr(data: TrainingSet, run: Run, settings: Settings = DEFAULT) -> Fit:
     if settings.paper:
         _refuse_one_class_each(data)
-    training = _Training(data, run, settings)
-    training.shape_kernel()
-    truth = training.settle()
+    # An expert's cells already show the classifier where the others went wrong.
+    places = None if settings.paper or trusted_annotators(data).any() else data.places
+    rounds = 1 if places is None else 2
+    first = _Training(data, expert_weights(data), _part_of(run, 0, rounds), settings)
+    truth, gp = first.fit(), first.gp
+    if places is not None:
+        looking = attention(data.votes, places, truth, first.crowd.expected_log())
+        labels, weight = attentive_labels(data.votes, looking, truth)
+        second = _Training(data.taught_by(labels), weight, _part_of(run, 1, rounds), settings)
+        second.fit()
+        gp = second.gp
     run.on_step(1.0)
-    reliability = mean_reliability(data, truth, training.crowd.prior)
-    return Fit(training.gp.folded(), reliability, truth, tuple(training.curve))
+    reliability = mean_reliability(data, truth, first.crowd.prior)
+    return Fit(gp.folded(), reliability, truth, tuple(first.curve))
+
+
+def _part_of(run: Run, index: int, count: int) -> Run:
+    return replace(run, on_step=lambda done: run.on_step((index + done) / count))
 
 
 @dataclass(frozen=True)
@@ -62,17 +78,22 @@ class _Batch:
 
 
 class _Training:
-    def __init__(self, data: TrainingSet, run: Run, settings: Settings) -> None:
+    def __init__(self, data: TrainingSet, weight: Floats, run: Run, settings: Settings) -> None:
         self.run, self.settings, self.votes = run, settings, data.votes
         self.features = run.tensor(data.features)
         self.order = np.random.default_rng(run.seed).permutation(data.votes.n_items)
-        self.weight = expert_weights(data)
+        self.weight = weight
         self.discount = np.ones_like(self.weight) if settings.paper else vote_discounts(data)
         _, region, sizes = np.unique(data.region, return_inverse=True, return_counts=True)
         self.region_size = sizes[region]
         self.gp = initial_gp(self.features, self.order, data.votes.n_classes, settings.n_inducing)
         self.crowd = initial_reliability(data, self.weight, settings.paper)
         self.curve: list[float] = []
+
+    def fit(self) -> Floats:
+        """Returns q(z)."""
+        self.shape_kernel()
+        return self.settle()
 
     def shape_kernel(self) -> None:
         """Adam on the kernel and the inducing locations, with natural gradients on the rest."""
@@ -97,7 +118,7 @@ class _Training:
 
     @torch.no_grad()
     def settle(self) -> Floats:
-        """Whole passes under the fixed kernel, until the bound is level. Returns q(z)."""
+        """Whole passes under the fixed kernel, until the bound is level."""
         gp, whole = self.gp, self._batch(np.arange(self.votes.n_items))
         projection = torch.cat([gp.project(part) for part in self.features.split(4096)])
         variance = gp.variance(projection)

@@ -18,7 +18,7 @@ from svgpcr.features.projection import Projection, fit_projection
 from svgpcr.features.recipe import CELL_PX, RECIPES, FeatureSpec
 from svgpcr.features.weights import load_weights
 from svgpcr.grid import Box
-from svgpcr.model.interface import TrainingSet
+from svgpcr.model.interface import APART, TrainingSet
 from svgpcr.model.methods import needs_views
 from svgpcr.options import RunOptions, TrainOptions
 from svgpcr.progress import Progress, silent, tracked
@@ -116,6 +116,7 @@ def sample_cells(
         weight=(weight / weight.mean()).astype(np.float32),
         region=np.unique(regions, axis=0, return_inverse=True)[1].ravel(),
         expert=expert,
+        places=np.column_stack([cell_xy, APART * slide]).astype(float),
         views=np.stack([projection(features(view)) for view in views]) if views else None,
     )
     cell_px = np.array([grid.cell_px for grid in grids])

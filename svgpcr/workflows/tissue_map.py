@@ -105,7 +105,7 @@ class TissueMap:
             f"{strange_mm2:.3g} mm² of {name} is unlike any tissue that was drawn. "
             "It is unclassified, and left out of the areas.": strange_mm2 > 0.01 * classified_mm2,
             f"The map of {name} is too intricate for a viewer, so its polygons were coarsened. "
-            "The label image keeps all of it.": self.traced.coarsened,
+            "Map a smaller region for finer ones.": self.traced.coarsened,
         }
         return [remark for remark, holds in remarks.items() if holds]
 

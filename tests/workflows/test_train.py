@@ -1,5 +1,6 @@
 """What training reads, keeps and refuses."""
 
+import itertools
 import shutil
 
 import numpy as np
@@ -14,13 +15,14 @@ from svgpcr.model.votes import Votes
 from svgpcr.model_file import load_model
 from svgpcr.options import RunOptions, TrainOptions
 from svgpcr.simulate.slide import write_slide
-from svgpcr.simulate.study import write_drawing
+from svgpcr.simulate.study import write_drawing, write_study
 from svgpcr.slides.local import LocalSlide
 from svgpcr.study.local import LocalStudy
 from svgpcr.study.survey import survey
 from svgpcr.workflows import selection
 from svgpcr.workflows.sample import sample_cells
-from tests.maps import save
+from svgpcr.workflows.scores import shapes_of
+from tests.maps import mapped, save
 
 TWO_SPOTS = {"tumor": shapely.box(200, 200, 300, 300), "stroma": shapely.box(320, 200, 420, 300)}
 
@@ -119,3 +121,19 @@ def test_a_cap_on_blocks_still_reaches_every_person_and_class(study, monkeypatch
     assert len(blocks) == 6
     for shape in *TWO_SPOTS.values(), shapely.box(740, 740, 750, 750):
         assert shapely.intersects(drawn, shape).any()
+
+
+def test_people_who_each_draw_one_class_teach_as_well_as_one_who_draws_all(svgpcr, tmp_path):
+    generated = write_study(tmp_path, small=True)
+    scores = []
+    for one_each in False, True:
+        shutil.rmtree(generated.folder / "annotations")
+        for slide, name in itertools.product(("slide-1", "slide-2"), generated.classes):
+            drawn = {name: generated.truth[slide][name]} if one_each else generated.truth[slide]
+            write_drawing(generated.folder, f"draws-{name}" if one_each else "all", slide, drawn)
+        svgpcr("train", generated.folder, "-o", tmp_path / "model")
+        found = shapes_of(mapped(tmp_path / "model", generated.held_out))
+        truth = generated.truth["unseen"]
+        scores.append([(found[name] & truth[name]).area / truth[name].area for name in truth])
+    assert min(scores[0]) > 0.8
+    np.testing.assert_allclose(scores[1], scores[0], atol=0.02)
