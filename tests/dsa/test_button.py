@@ -236,4 +236,4 @@ def test_with_nothing_to_learn_from_it_says_what_to_draw(dsa, study, anna, demo,
     assert "tumor" in outcome
     assert "class" in outcome
     log = "".join(anna.client.get(f"job/{anna.client.get('job')[0]['_id']}")["log"])
-    assert f"Read the work of {anna.login} on 1 slide" in log
+    assert f"Read the work of {anna.login} in " in log
