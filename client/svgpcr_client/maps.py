@@ -5,14 +5,12 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
-
 from svgpcr.annotations.layers import NOTICE, Document, marked_document
 from svgpcr.model_file import TissueModel
 from svgpcr.slides.pyramid import write_pyramid
 from svgpcr.workflows.consensus import consensus_document
 from svgpcr.workflows.mapping import Mapper
-from svgpcr.workflows.tissue_map import TissueMap
+from svgpcr.workflows.tissue_map import TissueMap, sparse_zeros
 from svgpcr_client.layers import Layer, layer_mark
 from svgpcr_client.places import AREAS_KEY
 from svgpcr_client.request import MapRequest
@@ -70,17 +68,19 @@ def areas_metadata(tissue_map: TissueMap) -> dict[str, object]:
 def _as_pixelmap(
     tissue_map: TissueMap, polygons: Document, private: Shelf, layer_id: str
 ) -> Document:
-    """The viewer reads each pixel's index from the red band of a lossless image item."""
+    """The viewer reads each pixel's index from a lossless image item, with red as its low byte."""
     item = private.new_item(
         f"Pixelmap of {tissue_map.header.stem}", kind="pixelmap", layer=layer_id
     )
     labels, grid = tissue_map.labels, tissue_map.grid
     with TemporaryDirectory() as folder:
         path = Path(folder, "pixelmap.tiff")
-        pixels = np.broadcast_to(labels[..., None], (*labels.shape, 3))
+        pixels = sparse_zeros((*labels.shape, 3))
+        pixels[..., 0] = labels
         write_pyramid(path, [pixels], grid.cell_px * tissue_map.mpp, {})
         ensure_large_image(private.server, item, upload_path(private.server, item, path))
-    categories = [{"label": "none", "fillColor": "rgba(0,0,0,0)"}] + [
+    # HistomicsUI offers each category as a drawing style, and has one called "default" anyway.
+    categories = [{"label": "default", "fillColor": "rgba(0,0,0,0)"}] + [
         {"label": name, "fillColor": fill_color(tissue_map.colors[name])}
         for name in tissue_map.classes
     ]
@@ -91,8 +91,9 @@ def _as_pixelmap(
         "categories": categories,
         "values": [index if index < len(categories) else 0 for index in range(256)],
         "transform": {
-            "xoffset": grid.left_px,
-            "yoffset": grid.top_px,
+            # The viewer adds the offsets before it applies the matrix.
+            "xoffset": grid.left_px / grid.cell_px,
+            "yoffset": grid.top_px / grid.cell_px,
             "matrix": [[grid.cell_px, 0], [0, grid.cell_px]],
         },
     }

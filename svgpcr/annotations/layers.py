@@ -112,6 +112,9 @@ def _hash(elements: Sequence[Mapping[str, Any]]) -> str:
     digests, last_style, style_text = [], None, b""
     for element in elements:
         style = {key: element[key] for key in element if key not in ("id", "points", "holes")}
+        if "categories" in style:  # Merely showing a pixelmap restyles and renumbers them.
+            labels = [category["label"] for category in style.pop("categories")]
+            style["values"] = [labels[index] for index in style["values"]]
         if style != last_style:  # A class's elements come together, and share one.
             same_numbers = json.loads(json.dumps(style), parse_int=float)
             last_style, style_text = style, json.dumps(same_numbers, sort_keys=True).encode()

@@ -154,8 +154,8 @@ def test_an_intricate_private_map_is_a_pixelmap_that_goes_with_its_layer(
     shelf = private_shelf(careful.server)
     post(careful, slide, tissue_layer(intricate, shelf))
     [element] = careful.layers(slide)[0]["annotation"]["elements"]
-    assert element["transform"] == {"xoffset": 30, "yoffset": 60, "matrix": [[1.5, 0], [0, 1.5]]}
-    assert [one["label"] for one in element["categories"]] == ["none", "stroma", "tumor"]
+    assert element["transform"] == {"xoffset": 20, "yoffset": 40, "matrix": [[1.5, 0], [0, 1.5]]}
+    assert [one["label"] for one in element["categories"]] == ["default", "stroma", "tumor"]
     assert (element["values"][:3], element["values"][255]) == ([0, 1, 2], 0)
     item = f"item/{element['girderId']}"
     for level, step in ((1, 1), (0, 2)):
