@@ -6,9 +6,11 @@ import torch
 from torch import Tensor
 
 LANDMARKS = 128
-REACH = 2.3
-"""The edge of the familiar, in spreads of the training data. Another patient's tissue of the same
-kinds reaches to about 2, and fat to 3.5 or more."""
+REACH = 1.9
+"""The edge of the familiar, in spreads of the training data. Nearly all of another patient's tissue
+of the same kinds lies within 1.8, and fat beyond 2.2."""
+MARGIN = 1.3
+"""However varied the training cells are, the edge is this far beyond nearly all of them."""
 HUE_REACH = 0.18
 """In log ratios of colours. Tissue under ink keeps its texture, so only its hue gives it away."""
 
@@ -35,10 +37,10 @@ def fit_familiarity(features: Tensor, labels: Tensor) -> Familiarity:
     each = max(4, LANDMARKS // len(classes))
     members = [features[labels == label] for label in classes]
     landmarks = torch.cat([rows[:: len(rows) // each + 1] for rows in members])
-    # In a small study every cell has a landmark for a neighbour, so that distance alone is too low.
-    spread = features.var(dim=0, correction=0).sum().sqrt()
-    spread = spread.maximum(_nearest(features, landmarks).quantile(0.99)).clamp(min=1e-3)
-    return Familiarity(landmarks, torch.tensor([REACH * spread, HUE_REACH]))
+    spread = float(features.var(dim=0, correction=0).sum().sqrt())
+    furthest = float(_nearest(features, landmarks).quantile(0.99))
+    reach = max(REACH * spread, MARGIN * furthest, 1e-3)
+    return Familiarity(landmarks, torch.tensor([reach, HUE_REACH]))
 
 
 def _nearest(points: Tensor, landmarks: Tensor) -> Tensor:

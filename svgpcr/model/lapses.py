@@ -59,7 +59,7 @@ def attentive_labels(votes: Votes, looking: Floats, belief: Floats) -> tuple[Ind
 
 
 def _window(points: Floats) -> tuple[sparse.csr_array, Floats]:
-    """(vote, vote): Gaussian weights that sum to 1 in each row; and (vote,): what they summed to."""
+    """(vote, vote): Gaussian weights, scaled to sum to 1; and (vote,): their sums before."""
     tree = KDTree(points)
     pairs = tree.sparse_distance_matrix(tree, 2.5 * PATCH_CELLS, output_type="ndarray")
     weight = np.exp(-0.5 * (pairs["v"] / PATCH_CELLS) ** 2)

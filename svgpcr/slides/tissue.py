@@ -70,12 +70,12 @@ def _cover(pixels: Pixels) -> NDArray[np.uint8]:
     """Stained pixels, with the clefts, lumina and fat cells between them.
 
     The thresholds are fixed, since one found from the picture would cut a slide that is all
-    tissue in two. Pure white and black are where a scanner stored nothing.
+    tissue in two. Pure white is where a scanner stored nothing; black is that, or ink.
     """
     red, green, blue = cv2.split(pixels)
     brightest = np.maximum(np.maximum(red, green), blue)
     darkest = np.minimum(np.minimum(red, green), blue)
-    scanned = (darkest < 255) & (brightest > 16)
+    scanned = (darkest < 255) & (brightest > 48)
     chroma = brightest - darkest
     stained = scanned & (chroma >= 15)
     if not stained.any():
