@@ -41,6 +41,7 @@ setup(
         "numpy>=2",
         "opencv-python-headless>=4.11",
         "openslide-bin",
+        "orjson",
         "pandas",
         "pillow",
         "platformdirs",

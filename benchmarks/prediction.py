@@ -61,12 +61,10 @@ class Bench:
             nonlocal stage, since
             now = time.perf_counter()
             seconds[stage] += now - since
-            stage, since = name.split()[0], now
+            stage, since = name.removesuffix(slide.path.name).strip(), now
 
         tissue_map = Mapper(model, self.run).map(LocalSlide(slide.path), progress=progress)
-        progress("Tracing")
-        _ = tissue_map.traced
-        progress("Writing")
+        progress("Tracing and writing")
         write_outputs(tissue_map, self.scratch / "out", PredictOptions())
         progress("Done")
         return seconds

@@ -7,10 +7,9 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 from PIL import Image
-from pydantic_core import to_json
 
 from benchmarks.common import DATA, Result, print_table
-from svgpcr.annotations.dsa import layer_document
+from svgpcr.annotations.layers import layer_json
 from svgpcr.annotations.raster import label_cells
 from svgpcr.annotations.trace import trace
 from svgpcr.grid import Box, Grid
@@ -38,7 +37,7 @@ def spent(work: Callable[[], Result]) -> tuple[Result, float]:
 def measure(labels: NDArray[np.uint8]) -> list[object]:
     traced, trace_s = spent(lambda: trace(labels, GRID))
     polygons = {str(label): found for label, found in traced.polygons.items()}
-    _, document_s = spent(lambda: to_json(layer_document("map", polygons, {}, {})))
+    _, document_s = spent(lambda: layer_json("map", polygons, {}, {}))
     areas = [shapely.MultiPolygon(found) for found in polygons.values()]
     _, blocks_s = spent(lambda: [label_cells(areas, GRID, block) for block in BLOCKS])
     counts = sum(map(len, polygons.values())), int(shapely.get_num_coordinates(areas).sum())

@@ -111,10 +111,10 @@ class Grid:
 
     def to_base(self, cell_xy: NDArray[np.float64]) -> NDArray[np.float64]:
         """(point, xy) in cells to base pixels. A cell's centre is its column and row plus 0.5."""
-        return cell_xy * self.cell_px + np.array([self.left_px, self.top_px])
+        return np.asarray(cell_xy * self.cell_px + np.array([self.left_px, self.top_px]))
 
     def to_cells(self, base_xy: NDArray[np.float64]) -> NDArray[np.float64]:
-        return (base_xy - np.array([self.left_px, self.top_px])) / self.cell_px
+        return np.asarray((base_xy - np.array([self.left_px, self.top_px])) / self.cell_px)
 
     def starting_at(self, cells: Box) -> "Grid":
         """The same cells, numbered from the corner of `cells`."""

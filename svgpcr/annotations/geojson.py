@@ -1,13 +1,14 @@
 """QuPath's GeoJSON, as versions 0.2 and later write it."""
 
 from collections.abc import Mapping, Sequence
+from hashlib import sha256
 from typing import Any
 
+import orjson
 from PIL import ImageColor
 from shapely import Polygon
 
 from svgpcr import __version__
-from svgpcr.annotations.bulk import collector_paused
 from svgpcr.annotations.geometry import as_points, nearly_closes, rings_of
 from svgpcr.annotations.layers import MARK, NOTICE
 from svgpcr.annotations.shapes import Drawing, Label, Sketch, reading
@@ -23,10 +24,7 @@ OLD_OBJECT_TYPES = {
 BUILT_IN_CLASSES = {"Ignore*": "ignore", "Region*": "roi"}
 
 
-@collector_paused()
-def feature_collection(
-    polygons: Mapping[str, Sequence[Polygon]], colors: Mapping[str, str]
-) -> dict[str, Any]:
+def qupath_json(polygons: Mapping[str, Sequence[Polygon]], colors: Mapping[str, str]) -> bytes:
     """Our polygons as QuPath annotations, marked so that they never vote."""
     features = []
     for name, members in polygons.items():
@@ -34,13 +32,22 @@ def feature_collection(
         features += [
             {
                 "type": "Feature",
-                "geometry": {"type": "Polygon", "coordinates": [ring.tolist() for ring in rings]},
+                "geometry": {"type": "Polygon", "coordinates": rings},
                 "properties": {"objectType": "annotation", "classification": classification},
             }
             for rings in rings_of(members)
         ]
-    mark = {"version": __version__, "use": NOTICE}
-    return {"type": "FeatureCollection", MARK: mark, "features": features}
+    written = orjson.dumps(features, option=orjson.OPT_SERIALIZE_NUMPY)
+    mark = {"version": __version__, "use": NOTICE, "features_hash": sha256(written).hexdigest()}
+    return orjson.dumps(
+        {"type": "FeatureCollection", MARK: mark, "features": orjson.Fragment(written)}
+    )
+
+
+def is_untouched_collection(content: Mapping[str, Any]) -> bool:
+    """Whether parsed GeoJSON is ours, with its features as we wrote them."""
+    found = sha256(orjson.dumps(content.get("features"))).hexdigest()
+    return bool(content.get(MARK, {}).get("features_hash") == found)
 
 
 def is_geojson(content: Any) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import orjson
 from PIL import ImageColor
 from shapely import Polygon
 from shapely.geometry.base import BaseGeometry
@@ -33,12 +34,29 @@ def layer_document(
     return marked_document(name, _polylines(polygons, colors), attributes)
 
 
+def layer_json(
+    name: str,
+    polygons: Mapping[str, Sequence[Polygon]],
+    colors: Mapping[str, str],
+    attributes: Mapping[str, Any],
+) -> bytes:
+    """`layer_document` as UTF-8, several times as fast, since no point becomes a list."""
+    document = _marked(name, _polylines(polygons, colors), attributes)
+    return orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
 def marked_document(
     name: str, elements: Sequence[Mapping[str, Any]], attributes: Mapping[str, Any]
 ) -> Document:
     """One of our layers, of any elements, with a hash that shows whether anyone edits them."""
+    return _marked(name, elements, attributes) | {"elements": list(map(_listed, elements))}
+
+
+def _marked(
+    name: str, elements: Sequence[Mapping[str, Any]], attributes: Mapping[str, Any]
+) -> Document:
     mark = {**attributes, "version": __version__, "use": NOTICE, "elements_hash": _hash(elements)}
-    return {"name": name, "attributes": {MARK: mark}, "elements": list(map(_listed, elements))}
+    return {"name": name, "attributes": {MARK: mark}, "elements": elements}
 
 
 def drawing_document(

@@ -45,4 +45,4 @@ def fit_familiarity(features: Tensor, labels: Tensor) -> Familiarity:
 
 def _nearest(points: Tensor, landmarks: Tensor) -> Tensor:
     beyond = torch.addmm(landmarks.square().sum(dim=1), points, landmarks.T, alpha=-2).amin(dim=1)
-    return (beyond + torch.linalg.vector_norm(points, dim=1).square()).clamp_(min=0).sqrt_()
+    return beyond.add_(torch.linalg.vector_norm(points, dim=1).square()).clamp_(min=0).sqrt_()

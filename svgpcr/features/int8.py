@@ -4,6 +4,7 @@ Every channel has a unit of its own, folded into the next layer's weights. Units
 test card, not from slides, so a feature does not depend on the study that it is computed for.
 """
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -66,7 +67,7 @@ def _test_card(side_px: int) -> Tensor:
             for down, across in grains_px
         ]
         layers = [F.interpolate(each, (side_px, side_px), mode="bicubic") for each in coarse]
-        return torch.stack(layers).sum(0)[0].permute(1, 2, 0) / len(layers) ** 0.5
+        return torch.stack(layers).sum(0)[0].permute(1, 2, 0) / math.sqrt(len(layers))
 
     blobs = torch.sigmoid(6 * noise((5, 5), (10, 10), (14, 14), (30, 4), (4, 30), (48, 48)) - 2)
     density = 1.6 * blobs * (1 + 0.35 * noise((1, 1), (2, 2), (40, 40))).clamp(min=0)

@@ -53,7 +53,8 @@ class SharedEngine:
             matrices = by_pooling[index].split(self._widths[index])
             pairs = zip(layers, matrices, strict=True)
             first, *rest = (layer @ matrix.to(layer.dtype) for layer, matrix in pairs)
-            return functools.reduce(torch.Tensor.add_, rest, first.float())
+            total: Tensor = functools.reduce(torch.Tensor.add_, rest, first.float())
+            return total
 
         shifts = CELL_PX // step_px
         coarse = cells.reduced(shifts)
@@ -64,7 +65,7 @@ class SharedEngine:
             passes.append(sum(rest, start=first.add_(projection.shift)))
         if shifts == 1:
             return passes[0]
-        woven = torch.stack(passes).unflatten(0, (shifts, shifts)).permute(2, 0, 3, 1, 4)
+        woven: Tensor = torch.stack(passes).unflatten(0, (shifts, shifts)).permute(2, 0, 3, 1, 4)
         fine = coarse.scaled(shifts)
         return woven.reshape(*fine.shape, -1)[cells.within(fine)]
 

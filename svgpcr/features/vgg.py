@@ -118,7 +118,8 @@ def cell_sums(maps: Tensor, per_cell: int) -> Tensor:
     # Whole slices are added, which is several times as fast as `sum` over so short an axis.
     maps = maps.to(torch.float32 if maps.is_floating_point() else torch.int16)
     rows = reduce(torch.add, maps.unflatten(0, (-1, per_cell)).unbind(1))
-    return reduce(torch.add, rows.unflatten(1, (-1, per_cell)).unbind(2))
+    sums: Tensor = reduce(torch.add, rows.unflatten(1, (-1, per_cell)).unbind(2))
+    return sums
 
 
 def float_trunk(

@@ -36,7 +36,7 @@ class Weights:
         digest = hashlib.sha256()
         for name, tensor in sorted(self.tensors.items()):
             digest.update(name.encode())
-            digest.update(tensor.float().numpy())
+            digest.update(tensor.float().numpy().data)
         return digest.hexdigest()
 
 

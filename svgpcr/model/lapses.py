@@ -63,5 +63,5 @@ def _window(points: Floats) -> tuple[sparse.csr_array, Floats]:
     tree = KDTree(points)
     pairs = tree.sparse_distance_matrix(tree, 2.5 * PATCH_CELLS, output_type="ndarray")
     weight = np.exp(-0.5 * (pairs["v"] / PATCH_CELLS) ** 2)
-    total = np.bincount(pairs["i"], weight)
+    total = np.bincount(pairs["i"], weight).astype(float)
     return sparse.csr_array((weight / total[pairs["i"]], (pairs["i"], pairs["j"]))), total

@@ -34,6 +34,6 @@ def macenko(stained: NDArray[np.uint8], trust: float) -> Normaliser:
 
     def normalise(pixels: Pixels) -> Pixels:
         red, green, blue = np.moveaxis(pixels >> 1, -1, 0).astype(np.int32)
-        return entries.take(red << 14 | green << 7 | blue, axis=0)
+        return np.asarray(entries.take(red << 14 | green << 7 | blue, axis=0))
 
     return normalise

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ImageColor
@@ -20,5 +21,5 @@ def palette(colors: Sequence[str]) -> NDArray[np.uint8]:
 
 def tinted(pixels: Pixels, labels: NDArray[np.uint8], colors: Sequence[str]) -> Pixels:
     """`pixels` with label i + 1 tinted in `colors[i]`, and label 0 left as it is."""
-    blend = (1 - OPACITY) * pixels + OPACITY * palette(colors)[labels]
-    return np.where(labels[..., None] > 0, blend.astype(np.uint8), pixels)
+    blend = cv2.addWeighted(pixels, 1 - OPACITY, palette(colors).take(labels, axis=0), OPACITY, 0)
+    return np.asarray(cv2.copyTo(blend, labels, pixels.copy()), np.uint8)

@@ -72,14 +72,14 @@ def sample_stain(scaled: ScaledSlide, tissue: TissueMask, area_mm2: float) -> St
 def _spread(count: int) -> NDArray[np.float64]:
     """One position in each of `count` equal parts of 0 to 1, never in step with the rows."""
     steps = np.arange(count)
-    return (steps + steps * (5**0.5 - 1) / 2 % 1) / count
+    return np.asarray((steps + steps * (5**0.5 - 1) / 2 % 1) / count)
 
 
 def _stained(patch: Pixels) -> NDArray[np.uint8]:
     """Every ninth pixel that is neither glass nor ink. Both stains absorb green the most."""
     pixels = patch[::3, ::3].reshape(-1, 3)
     red, green, blue = pixels.astype(int).T
-    return pixels[(np.maximum(red, blue) - green >= 15) & (green <= red + 10)]
+    return np.asarray(pixels[(np.maximum(red, blue) - green >= 15) & (green <= red + 10)])
 
 
 def lab_statistics(pixels: NDArray[np.uint8]) -> LabStatistics:

@@ -39,10 +39,11 @@ class TiledLevel:
         sizes = [page.databytecounts[index] for index in indices]
         offsets = [page.dataoffsets[index] for index in indices]
         shape = self.tile_px, self.tile_px, page.samplesperpixel
-        tiles = [np.broadcast_to(page.dtype.type(0), shape)] * len(
+        tiles = [np.broadcast_to(np.zeros((), page.dtype), shape)] * len(
             indices
         )  # Glass may be left out.
-        for data, at in page.parent.filehandle.read_segments(offsets, sizes):
+        segments: Any = page.parent.filehandle.read_segments(offsets, sizes)
+        for data, at in segments:
             if len(data or b"") < sizes[at]:
                 raise EOFError("the file ends early")
             if data:

@@ -36,7 +36,7 @@ class TissueMask:
         )
         near = self.cover[rows, columns]
         if near.min() == near.max():
-            return (near[0, 0] > HALF_COVER) & in_rows[:, None] & in_columns
+            return np.asarray((near[0, 0] > HALF_COVER) & in_rows[:, None] & in_columns)
         places = np.meshgrid(across, down)
         cover = cv2.remap(near, places[0], places[1], cv2.INTER_LINEAR)
         return np.asarray((cover > HALF_COVER) & in_rows[:, None] & in_columns)
@@ -87,7 +87,9 @@ def _cover(pixels: Pixels) -> NDArray[np.uint8]:
     _, gaps, sizes, _ = cv2.connectedComponentsWithStats(1 - closed, connectivity=4)
     is_hole = sizes[:, cv2.CC_STAT_AREA] * MASK_MPP**2 <= LARGEST_HOLE_UM2
     is_hole[gaps[0, 0]] = False
-    tissue = ((closed > 0) | is_hole[gaps])[width:-width, width:-width] & scanned
+    tissue = ((closed > 0) | is_hole[np.asarray(gaps, np.int32)])[
+        width:-width, width:-width
+    ] & scanned
     # A pixel on the rim is covered by as much as it has of its neighbours' colour.
     inner = cv2.erode(tissue.astype(np.uint8), SQUARE) > 0
     share = chroma / np.maximum(0.8 * cv2.dilate(chroma, SQUARE), 1, dtype=np.float32)

@@ -1,8 +1,6 @@
 """Predicting: slides to maps, and each map to its files."""
 
-import hashlib
-import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -10,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pydantic_core
+import orjson
 from numpy.typing import NDArray
 from PIL import Image
 from shapely.geometry.base import BaseGeometry
 
+from svgpcr.annotations.bulk import collector_paused
 from svgpcr.annotations.dsa import is_untouched
-from svgpcr.annotations.geojson import feature_collection
-from svgpcr.annotations.layers import MARK
+from svgpcr.annotations.geojson import is_untouched_collection, qupath_json
 from svgpcr.errors import OutputError, ServerError, SlideError, SvgpcrError
 from svgpcr.grid import Grid
 from svgpcr.model_file import TissueModel
@@ -87,16 +85,16 @@ def write_outputs(tissue_map: TissueMap, folder: Path, options: PredictOptions) 
             for ending, write in images.items()
             if write
         }
-        document = tissue_map.document()
-        collection = feature_collection(tissue_map.polygons, tissue_map.colors)
+        document = tissue_map.document_json()
+        collection = qupath_json(tissue_map.polygons, tissue_map.colors)
         for image in writing.values():
             image.result()
     for stale in {path(ending) for ending in images} - writing.keys():
         stale.unlink(missing_ok=True)  # An earlier run's, which would belie the new map.
     write_csv(path(".areas.csv"), ["class", "area_mm2"], tissue_map.areas_mm2.items())
-    collection[MARK]["features_hash"] = _hash(collection["features"])
-    _write_json(path(".geojson"), collection)
-    _write_json(path(".json"), document)
+    for ending, content in (".geojson", collection), (".json", document):
+        with written_whole(path(ending)) as draft:
+            draft.write_bytes(content)
     return [path(".json"), path(".geojson"), path(".areas.csv"), *writing]
 
 
@@ -115,23 +113,13 @@ def _refuse_to_replace_drawings(folder: Path, slide: Slide) -> None:
             )
 
 
+@collector_paused()
 def _is_own_output(path: Path) -> bool:
     try:
-        content = json.loads(path.read_bytes())
-        if path.suffix == ".json":
-            return is_untouched(content)
-        return bool(content[MARK]["features_hash"] == _hash(content["features"]))
+        content = orjson.loads(path.read_bytes())
+        return (is_untouched if path.suffix == ".json" else is_untouched_collection)(content)
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return False
-
-
-def _hash(features: object) -> str:
-    return hashlib.sha256(pydantic_core.to_json(features)).hexdigest()
-
-
-def _write_json(path: Path, content: Mapping[str, Any]) -> None:
-    with written_whole(path) as draft:
-        draft.write_bytes(pydantic_core.to_json(content))
 
 
 def _write_overlay(path: Path, tissue_map: TissueMap) -> None:

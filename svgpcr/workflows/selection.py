@@ -60,7 +60,8 @@ def choose_blocks(survey: Survey, grids: Sequence[Grid], side_cells: int) -> lis
         for annotator, drawn in surveyed.drawn.items()
         for shape in drawn.values()
     ]
-    people, turn = defaultdict(set), defaultdict(lambda: math.inf)
+    people: dict[Block, set[str]] = defaultdict(set)
+    turn: dict[Block, float] = defaultdict(lambda: math.inf)
     for annotator, blocks in strata:
         pace = EXPERT_BOOST if annotator in survey.experts else 1
         for position, block in enumerate(blocks):

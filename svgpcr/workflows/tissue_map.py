@@ -8,6 +8,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+import orjson
 import shapely
 import torch
 from numpy.typing import NDArray
@@ -15,7 +16,8 @@ from shapely import Polygon
 from shapely.geometry.base import BaseGeometry
 from torch import Tensor
 
-from svgpcr.annotations.dsa import layer_document
+from svgpcr.annotations.bulk import collector_paused
+from svgpcr.annotations.layers import layer_document, layer_json
 from svgpcr.annotations.raster import rasterize
 from svgpcr.annotations.trace import Traced, trace
 from svgpcr.grid import Box, Grid
@@ -140,15 +142,19 @@ class TissueMap:
             )
         return replace(self, probabilities=said, annotator=name)
 
+    @collector_paused()
     def document(self) -> dict[str, Any]:
         """The map as a DSA annotation layer."""
+        return dict(orjson.loads(self.document_json()))
+
+    def document_json(self) -> bytes:
         name = f"SVGPCR as {self.annotator}" if self.annotator else "SVGPCR tissue map"
         attributes = {
             **self._attributes("tissue"),
             "areas_mm2": self.areas_mm2,
             "unclassified_mm2": self.unclassified_mm2,
         }
-        return layer_document(name, self.polygons, self.colors, attributes)
+        return layer_json(name, self.polygons, self.colors, attributes)
 
     def uncertainty_document(self) -> dict[str, Any]:
         limits = [255 * least for least, _ in DOUBT_BANDS.values()]

@@ -12,7 +12,7 @@ from PIL import Image
 from svgpcr.annotations import limits
 from svgpcr.annotations.dsa import drawing_document
 from svgpcr.annotations.formats import read_annotations
-from svgpcr.annotations.geojson import feature_collection
+from svgpcr.annotations.geojson import qupath_json
 from svgpcr.annotations.geometry import polygons_of
 from svgpcr.annotations.mask import MaskKey
 from svgpcr.annotations.raster import rasterize
@@ -34,7 +34,7 @@ def random_areas(seed):
 def exported_by_qupath(shapes):
     """Our GeoJSON once QuPath has saved it again, which drops our mark."""
     polygons = {name: [shape for other, shape in shapes if other == name] for name in COLORS}
-    return feature_collection(polygons, COLORS)["features"]
+    return json.loads(qupath_json(polygons, COLORS))["features"]
 
 
 def our_drawing(shapes):

@@ -9,7 +9,7 @@ import pytest
 import shapely
 
 from svgpcr.annotations.dsa import layer_document
-from svgpcr.annotations.geojson import feature_collection
+from svgpcr.annotations.geojson import qupath_json
 from tests.annotations.writers import corners, document, exported, polyline, square
 
 STROMA, TUMOR = square("stroma", 0, 0, 1000), square("tumor", 300, 300, 400)
@@ -202,7 +202,7 @@ def our_layer():
 def test_our_own_output_never_votes(study):
     polygons = {"tumor": [shapely.box(0, 0, 9, 9)]}
     study.write("s.json", exported(our_layer() | {"name": "Adopted, but untouched"}, "lead"))
-    study.write("s.geojson", feature_collection(polygons, {"tumor": "#ff0000"}))
+    study.write("s.geojson", json.loads(qupath_json(polygons, {"tumor": "#ff0000"})))
     study.write("annotations/a/s.json", our_layer())
     assert study.check()["slides"] == {}
 
