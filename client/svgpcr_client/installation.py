@@ -42,12 +42,12 @@ def install(server: Server, image: str, pull: bool, progress: Progress = silent)
 
 
 def register_image(server: Server, image: str, pull: bool = False) -> None:
-    """Has Girder read the image's tasks. It pulls an image that its Docker engine lacks."""
+    """Has Girder read the image's tasks. It pulls one that it lacks; Girder 5 needs a worker."""
     job_id = server.put("slicer_cli_web/docker_image", name=image, pull=str(pull).lower())["_id"]
     if not jobs.follow(server, [job_id])[0].succeeded:
         log = " ".join("".join(server.get(f"job/{job_id}")["log"][1:]).split())
         raise ServerError(
-            f"Girder could not register {image}. Check that Girder can reach Docker, and that the "
+            f"Girder could not register {image}. Check that it can reach Docker, and that the "
             f"image is built there or can be pulled. It said: {log}"
         )
 

@@ -36,5 +36,7 @@ def test_names_a_missing_worker(girder_server):
 
 
 def test_names_a_missing_docker_engine(girder_server):
+    if girder_server.version == 5:
+        pytest.skip("Girder 5 registers an image on a worker, and this server has none.")
     with pytest.raises(ServerError, match=r"could not register.*Failed to create the Docker"):
         register_image(connected(girder_server), "svgpcr:latest")
