@@ -67,7 +67,7 @@ setup(
             "cleanlab",
             "crowd-kit",
             "hypothesis",
-            "import-linter",
+            "import-linter>=2.18",
             "mypy",
             "pandas-stubs",
             "playwright",
