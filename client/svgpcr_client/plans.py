@@ -4,6 +4,7 @@ import csv
 import itertools
 import math
 import random
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -58,12 +59,19 @@ def _regions(rows: Sequence[Sequence[str]], path: Path) -> Iterator[Region]:
             try:
                 # Our tables put an apostrophe before a name that looks like a formula.
                 slide, annotator, *numbers = (cells[at].strip().removeprefix("'") for at in columns)
-                left, top, width, height = (round(float(n.replace(",", "."))) for n in numbers)
+                left, top, width, height = map(_pixels, numbers)
             except (IndexError, ValueError, OverflowError) as error:
                 raise StudyError(
-                    f"{path}, line {number}: give a slide, an annotator and four numbers."
+                    f"{path}, line {number}: give a slide, an annotator and four numbers "
+                    "with no thousands separators."
                 ) from error
             yield Region(slide, annotator, Box(left, top, left + width, top + height))
+
+
+def _pixels(text: str) -> int:
+    if re.fullmatch(r"\d{1,3}[,.]\d{3}", text) and not text.startswith("0"):
+        raise ValueError(f"{text} may be a fraction or thousands")
+    return round(float(text.replace(",", ".")))
 
 
 def paper_design(

@@ -44,13 +44,15 @@ def find_weights(name: str, folder: str | None = None) -> Path:
     """The folder with the backbone's files: the one given, or one in the hub's cache."""
     if folder is not None:
         return Path(folder)
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    import huggingface_hub as hub
 
     try:
-        cached = [try_to_load_from_cache(name, file) for file in FILES]
+        cached = [hub.try_to_load_from_cache(name, file) for file in FILES]
         if all(isinstance(path, str) for path in cached):
             return Path(str(cached[0])).parent
-        downloaded = [hf_hub_download(name, file) for file in FILES]
+        # With no network this fails at once, where a download would retry for half a minute.
+        hub.get_hf_file_metadata(hub.hf_hub_url(name, FILES[0]))
+        downloaded = [hub.hf_hub_download(name, file) for file in FILES]
         return Path(downloaded[0]).parent
     except Exception as error:  # The hub, its HTTP client and the system each have their own.
         raise WeightsError(

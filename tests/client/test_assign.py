@@ -136,7 +136,12 @@ def test_a_plan_is_read_as_spreadsheets_save_it(tmp_path, text):
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [("slide,who\na,b", "needs a header"), (f"{HEADER}\na,b,nan", "line 2")]
+    ("text", "message"),
+    [
+        ("slide,who\na,b", "needs a header"),
+        (f"{HEADER}\na,b,nan", "line 2"),
+        (f'{HEADER}\na,b,"12,345",2,3,4', "thousands"),
+    ],
 )
 def test_a_bad_plan_is_named(tmp_path, text, message):
     (tmp_path / "plan.csv").write_text(text)

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from svgpcr.options import RunOptions
+from svgpcr_cli.arguments import output_folder
 from svgpcr_cli.commands import dsa_jobs
 from svgpcr_cli.commands.dsa_install import install
 from svgpcr_cli.flags import with_options
@@ -37,13 +38,7 @@ def upload(study: Path, folder: str) -> None:
 
 @dsa.command()
 @click.argument("source", metavar="JOB|SLIDE|FOLDER")
-@click.option(
-    "-o",
-    "--output",
-    required=True,
-    type=click.Path(file_okay=False, path_type=Path),
-    help="The folder to write into.",
-)
+@output_folder("The folder to write into.")
 def fetch(source: str, output: Path) -> None:
     """Download your layers, models, reports and tables."""
     from svgpcr_client import connect

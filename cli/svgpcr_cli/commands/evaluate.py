@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from svgpcr.options import EvaluateOptions, RunOptions, TrainOptions
+from svgpcr_cli.arguments import output_folder
 from svgpcr_cli.flags import with_options
 from svgpcr_cli.studies import open_study
 from svgpcr_cli.terminal import progress_bars, warn
@@ -12,13 +13,7 @@ from svgpcr_cli.terminal import progress_bars, warn
 
 @click.command()
 @click.argument("study")
-@click.option(
-    "-o",
-    "--output",
-    required=True,
-    type=click.Path(file_okay=False, writable=True, path_type=Path),
-    help="The folder for the tables and figures.",
-)
+@output_folder("The folder for the tables and figures.")
 @with_options("options", EvaluateOptions)
 @with_options("train", TrainOptions, "recipe", "experts", "seed", "engine", "backbone", "stain")
 @with_options("run", RunOptions, "mpp", "frame", "device", "precision", "weights")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from svgpcr.options import PredictOptions, RunOptions
+from svgpcr_cli.arguments import model_argument, output_folder
 from svgpcr_cli.flags import with_options
 from svgpcr_cli.studies import open_slide
 from svgpcr_cli.terminal import progress_bars, warn
@@ -16,15 +17,9 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("model", type=click.Path(path_type=Path))
+@model_argument
 @click.argument("slides", metavar="SLIDE...", nargs=-1, required=True)
-@click.option(
-    "-o",
-    "--output",
-    required=True,
-    type=click.Path(file_okay=False, path_type=Path),
-    help="The folder to write into.",
-)
+@output_folder("The folder to write into.")
 @click.option(
     "--region",
     default="-1,-1,-1,-1",

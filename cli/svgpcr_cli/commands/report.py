@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from svgpcr_cli.model_arguments import model_argument, output_file, refuse_to_replace
+from svgpcr_cli.arguments import model_argument, output_file, refuse_to_replace
 
 
 @click.command()

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from svgpcr.options import RunOptions, SuggestOptions
+from svgpcr_cli.arguments import model_argument, output_folder
 from svgpcr_cli.flags import with_options
-from svgpcr_cli.model_arguments import model_argument
 from svgpcr_cli.studies import open_study
 from svgpcr_cli.terminal import progress_bars, warn
 
@@ -14,13 +14,7 @@ from svgpcr_cli.terminal import progress_bars, warn
 @click.command()
 @model_argument
 @click.argument("study")
-@click.option(
-    "-o",
-    "--output",
-    required=True,
-    type=click.Path(file_okay=False, path_type=Path),
-    help="The folder for review.csv, plan.csv and their layers.",
-)
+@output_folder("The folder for review.csv, plan.csv and their layers.")
 @with_options("options", SuggestOptions)
 @with_options("run", RunOptions, "mpp", "frame", "device", "precision", "weights")
 def suggest(

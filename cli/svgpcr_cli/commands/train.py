@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from svgpcr.options import RunOptions, TrainOptions
+from svgpcr_cli.arguments import output_file
 from svgpcr_cli.flags import with_options
 from svgpcr_cli.studies import open_study
 from svgpcr_cli.terminal import progress_bars, warn
@@ -12,13 +13,7 @@ from svgpcr_cli.terminal import progress_bars, warn
 
 @click.command()
 @click.argument("study")
-@click.option(
-    "-o",
-    "--output",
-    required=True,
-    type=click.Path(dir_okay=False, writable=True, path_type=Path),
-    help="The model file to write.",
-)
+@output_file("The model file to write.")
 @with_options("options", TrainOptions)
 @with_options("run", RunOptions, "mpp", "frame", "device", "precision", "weights")
 def train(study: str, output: Path, options: TrainOptions, run: RunOptions) -> None:
