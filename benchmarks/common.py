@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -13,6 +12,15 @@ from typing import TypeVar
 Result = TypeVar("Result")
 
 DATA = Path(os.environ.get("SVGPCR_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+LAUNCHER = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print("", time.perf_counter() - start, usage.ru_maxrss, file=sys.stderr)
+sys.exit(status != 0)
+"""
+"""A child's peak memory starts from its parent's, so the parent has to be a small process."""
 
 
 def timed(work: Callable[[], Result]) -> tuple[Result, float]:
@@ -31,16 +39,12 @@ class Finished:
 
 def run_python(*arguments: object, python: str = sys.executable) -> Finished:
     """Runs Python in a process of its own, so that start-up and peak memory count."""
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        start = time.perf_counter()
-        process = subprocess.Popen([python, *map(str, arguments)], stdout=output, stderr=errors)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        output.seek(0)
-        errors.seek(0)
-        if status:
-            raise RuntimeError(f"{arguments} failed:\n{errors.read()}")
-        return Finished(output.read(), seconds, usage.ru_maxrss * 1024 / 1e9)
+    command = [sys.executable, "-S", "-c", LAUNCHER, python, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(f"{arguments} failed:\n{done.stderr}")
+    seconds, peak_kib = map(float, done.stderr.split()[-2:])
+    return Finished(done.stdout, seconds, peak_kib * 1024 / 1e9)
 
 
 def run_command(*arguments: object) -> Finished:

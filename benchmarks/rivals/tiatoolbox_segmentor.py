@@ -1,6 +1,6 @@
 """TIAToolbox's semantic segmentor, set up as its BCSS model but with random weights.
 
-Argument: a SLIDE that is all tissue. Its side is a whole number of the model's strides.
+Argument: a SLIDE of tissue at 0.25 µm/px. Its side is a whole number of the model's strides.
 """
 
 import sys
@@ -12,7 +12,7 @@ from tiatoolbox.models import IOSegmentorConfig, SemanticSegmentor
 from tiatoolbox.models.architecture.unet import UNetModel
 from tiatoolbox.wsicore import WSIReader
 
-SCALE = {"units": "mpp", "resolution": 0.25}
+SCALE = {"units": "baseline", "resolution": 1.0}
 
 width, height = WSIReader.open(sys.argv[1]).info.slide_dimensions
 segmentor = SemanticSegmentor(
