@@ -137,3 +137,16 @@ def test_people_who_each_draw_one_class_teach_as_well_as_one_who_draws_all(svgpc
         scores.append([(found[name] & truth[name]).area / truth[name].area for name in truth])
     assert min(scores[0]) > 0.8
     np.testing.assert_allclose(scores[1], scores[0], atol=0.02)
+
+
+def test_real_peoples_masks_train_as_a_study(svgpcr, data, tmp_path):
+    names = ["other", "tumor", "stroma", "inflammation", "necrosis", "ignore"]
+    rows = [f"{code},{name}" for code, name in enumerate(names)]
+    (tmp_path / "classes.csv").write_text("\n".join(["code,label", *rows]))
+    (tmp_path / "slides").symlink_to(data / "bcss_crowd" / "patches")
+    (tmp_path / "annotations").symlink_to(data / "bcss_crowd" / "masks")
+    svgpcr("train", tmp_path, "-o", tmp_path / "model", "--mpp", 0.25, "--expert", "expert")
+    model = load_model(tmp_path / "model")
+    assert model.annotators == ("NP1", "NP2", "NP21", "NP3", "NP8", "expert")
+    tumor = model.classes.index("tumor")
+    assert model.reliability_of("NP3")[:, tumor].argmax() == tumor
