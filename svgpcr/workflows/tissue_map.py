@@ -101,15 +101,20 @@ class TissueMap:
         """What someone who reads the map or its areas should know."""
         name, strange_mm2 = self.header.name, self.unclassified_mm2
         classified_mm2 = sum(self.areas_mm2.values())
-        remarks = {
-            f"No tissue in colour was found on {name}, so its map is empty.": not classified_mm2
-            + strange_mm2,
-            f"{strange_mm2:.3g} mm² of {name} is unlike any tissue that was drawn. "
-            "It is unclassified, and left out of the areas.": strange_mm2 > 0.01 * classified_mm2,
-            f"The map of {name} is too intricate for a viewer, so its polygons were coarsened. "
-            "Map a smaller region for finer ones.": self.traced.coarsened,
-        }
-        return [remark for remark, holds in remarks.items() if holds]
+        remarks = []
+        if not classified_mm2 + strange_mm2:
+            remarks.append(f"No tissue in colour was found on {name}, so its map is empty.")
+        if strange_mm2 > 0.01 * classified_mm2:
+            remarks.append(
+                f"{strange_mm2:.3g} mm² of {name} is unlike any tissue that was drawn. "
+                "It is unclassified, and left out of the areas."
+            )
+        if self.traced.coarsened:
+            remarks.append(
+                f"The map of {name} is too intricate for a viewer, so its polygons were coarsened. "
+                "Map a smaller region for finer ones."
+            )
+        return remarks
 
     @cached_property
     def overlay(self) -> Pixels:
@@ -181,17 +186,17 @@ class TissueMap:
         around = block.grown(1) & self._cells
         fine, fine_around = block.scaled(LABELS_PER_CELL), around.scaled(LABELS_PER_CELL)
 
-        def finer(plane: NDArray[Any], method: int) -> NDArray[Any]:
+        def finer(plane: NDArray[Any]) -> NDArray[Any]:
             size = fine_around.width, fine_around.height
-            return cv2.resize(plane, size, interpolation=method)[fine.within(fine_around)]
+            return cv2.resize(plane, size, interpolation=cv2.INTER_LINEAR)[fine.within(fine_around)]
 
         best, labels = np.zeros(fine.shape, np.float32), np.zeros(fine.shape, np.uint8)
         planes = np.moveaxis(self.probabilities[_of(around)], 2, 0).astype(np.float32, order="C")
         for label, plane in enumerate(planes, start=1):
-            chance = finer(plane, cv2.INTER_LINEAR)
+            chance = finer(plane)
             np.copyto(labels, label, where=chance > best)
             np.maximum(best, chance, out=best)
-        unfamiliar = finer(self.unfamiliar[_of(around)].astype(np.float32), cv2.INTER_LINEAR)
+        unfamiliar = finer(self.unfamiliar[_of(around)].astype(np.float32))
         np.copyto(labels, UNCLASSIFIED, where=unfamiliar > 0.5)
         labels *= self.tissue.on(self.grid, fine)
         if self.region is not None:

@@ -20,6 +20,7 @@ from svgpcr.model.methods import restore
 from svgpcr.model.votes import Floats
 from svgpcr.model_file import TissueModel
 from svgpcr.slides.prepared import PreparedSlide
+from svgpcr.slides.tissue import HALF_COVER
 from svgpcr.study.survey import SlideSurvey
 from svgpcr.workflows.sample import cached_cells
 from svgpcr.workflows.selection import place_hash
@@ -105,7 +106,8 @@ def tissue_blocks(prepared: PreparedSlide, model: TissueModel) -> list[Box]:
     mask, blocks = prepared.tissue, Grid(prepared.grid(CELL_PX).cell_px * side)
     stride = max(1, int(blocks.cell_px / mask.grid.cell_px / 8))
     mask_xy = (
-        np.argwhere(mask.cover[::stride, ::stride] > 127)[:, ::-1].astype(float) * stride + 0.5
+        np.argwhere(mask.cover[::stride, ::stride] > HALF_COVER)[:, ::-1].astype(float) * stride
+        + 0.5
     )
     block_xy = blocks.to_cells(mask.grid.to_base(mask_xy)).astype(np.int64)
     places, counts = np.unique(block_xy, axis=0, return_counts=True)
