@@ -4,6 +4,8 @@ A confusion matrix spreads a person's errors evenly over her votes, but they com
 her labels follow the tissue's borders she was looking, and her votes there are nearly all right.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import sparse, special
 from scipy.spatial import KDTree
@@ -11,46 +13,70 @@ from scipy.spatial import KDTree
 from svgpcr.model.interface import APART
 from svgpcr.model.votes import Floats, Indices, Votes
 
-PATCH_CELLS = 3.0
+PATCH_CELLS = 2.5
 """The deviation of the Gaussian window in which a person's votes are judged together."""
-PATCH_VOTES = 6.0
-"""How many independent votes such a window is worth."""
 SLIP = 0.1
 """The share of wrong votes while looking, and of other labels within a lapse."""
 LEAST_WEIGHT = 0.02
+ROUNDS = 2
+"""How often the lapses are sought again, with a classifier that has learnt from fewer of them."""
+LEAST_SHARE = 0.05
+"""A class rarer than this is favoured no further."""
+
+Classify = Callable[[Indices, Floats], Floats]
+"""From each item's label and weight, to (item, class) probabilities by the tissue alone."""
 
 
-def attention(votes: Votes, places: Floats, belief: Floats, log_reliability: Floats) -> Floats:
-    """(vote,): the chance that each vote was made while looking, given q(z) as `belief`."""
-    n_classes, vote = votes.n_classes, np.arange(len(votes.item))
-    window, neighbours = _window(np.column_stack([places[votes.item], APART * votes.annotator]))
-    said = np.eye(n_classes)[votes.label]
-    own = log_reliability[votes.annotator, votes.label]
-    # What the classifier and everyone else make of the cell, without this vote.
-    agreed = special.softmax(np.log(belief[votes.item] + 1e-30) - own, axis=1)[vote, votes.label]
+class Lapses:
+    def __init__(self, votes: Votes, places: Floats, log_reliability: Floats) -> None:
+        self._votes, self._log_reliability = votes, log_reliability
+        self._window = _window(np.column_stack([places[votes.item], APART * votes.annotator]))
 
-    def likelihood(matches: Floats) -> Floats:
-        return np.asarray((1 - SLIP) * matches + SLIP / (n_classes - 1) * (1 - matches))
+    def without(self, belief: Floats, classify: Classify) -> tuple[Indices, Floats, Floats]:
+        """From a first q(z): each item's label, what that label is worth, and a better q(z)."""
+        evidence = self._votes.evidence(self._log_reliability)
+        labels, weight = attentive_labels(self._votes, self.attention(belief), belief)
+        for _ in range(ROUNDS):
+            logits = np.log(classify(labels, weight) + 1e-6) + evidence
+            # At even odds, or a class that lapses have hidden would stay hidden by being rare.
+            even = logits - np.log(np.maximum(belief.mean(axis=0), LEAST_SHARE))
+            belief = special.softmax(logits, axis=1)
+            looking = self.attention(special.softmax(even, axis=1))
+            labels, weight = attentive_labels(self._votes, looking, belief)
+        return labels, weight, belief
 
-    following = window @ np.log(likelihood(agreed))
-    same = (window @ said)[vote, votes.label]
-    one_label = same * np.log(1 - SLIP) + (1 - same) * np.log(SLIP / (n_classes - 1))
+    def attention(self, belief: Floats) -> Floats:
+        """(vote,): the chance that each vote was made while looking, given q(z) as `belief`."""
+        votes = self._votes
+        n_classes, vote = votes.n_classes, np.arange(len(votes.item))
+        said = np.eye(n_classes)[votes.label]
+        own = self._log_reliability[votes.annotator, votes.label]
+        # What the classifier and everyone else make of the cell, without this vote.
+        agreed = special.softmax(np.log(belief[votes.item] + 1e-30) - own, 1)[vote, votes.label]
 
-    others = (1 - np.eye(n_classes)) * belief.sum(axis=0) + 1e-9
-    false_calls = (np.exp(log_reliability) * others).sum(axis=2) / others.sum(axis=1)
-    lapse_rate = np.clip(false_calls.sum(axis=1) - SLIP, 0.02, 0.9)
-    favour = false_calls / false_calls.sum(axis=1, keepdims=True)
-    prior = special.logit(lapse_rate)[votes.annotator] + np.log(
-        favour[votes.annotator, votes.label] / np.maximum(agreed, 1 / n_classes)
-    )
-    evidence = np.minimum(neighbours, PATCH_VOTES) * (one_label - following)
-    return np.asarray(special.expit(-prior - evidence))
+        def log_likelihood(matches: Floats) -> Floats:
+            return np.asarray(np.log((1 - SLIP) * matches + SLIP / (n_classes - 1) * (1 - matches)))
+
+        following = self._window @ log_likelihood(agreed)
+        one_label = (self._window @ log_likelihood(said))[vote, votes.label]
+        chance = np.maximum(agreed, 1 / n_classes)
+        prior = np.log(self._lapse_odds(belief)[votes.annotator, votes.label] / chance)
+        return np.asarray(special.expit(following - one_label - prior))
+
+    def _lapse_odds(self, belief: Floats) -> Floats:
+        """(annotator, said): the odds of a lapse into each class, against looking."""
+        others = (1 - np.eye(self._votes.n_classes)) * belief.sum(axis=0) + 1e-9
+        false_calls = (np.exp(self._log_reliability) * others).sum(axis=2) / others.sum(axis=1)
+        total = false_calls.sum(axis=1, keepdims=True)
+        rate = np.clip(total - SLIP, 0.02, 0.9)
+        return np.asarray(rate / (1 - rate) * false_calls / total)
 
 
 def attentive_labels(votes: Votes, looking: Floats, belief: Floats) -> tuple[Indices, Floats]:
     """Each item's label by the votes made while `looking`, and how much it is worth."""
     tally = np.zeros_like(belief)
-    np.add.at(tally, (votes.item, votes.label), looking)
+    # Squared, as a wrong label costs more than a right one gains.
+    np.add.at(tally, (votes.item, votes.label), looking**2)
     labels = (tally + 0.5 * belief * (votes.voters() > 1)[:, None]).argmax(axis=1)
     weight = np.clip(tally[np.arange(len(labels)), labels], LEAST_WEIGHT, 1)
     # A rare class, of which the classifier is still unsure, must not be weighed away.
@@ -58,10 +84,9 @@ def attentive_labels(votes: Votes, looking: Floats, belief: Floats) -> tuple[Ind
     return labels, weight * np.clip(belief.mean(axis=0)[labels] / kept[labels], 1 / 3, 3)
 
 
-def _window(points: Floats) -> tuple[sparse.csr_array, Floats]:
-    """(vote, vote): Gaussian weights, scaled to sum to 1; and (vote,): their sums before."""
+def _window(points: Floats) -> sparse.csr_array:
+    """(vote, vote): Gaussian weights, with 1 for a vote itself."""
     tree = KDTree(points)
-    pairs = tree.sparse_distance_matrix(tree, 2.5 * PATCH_CELLS, output_type="ndarray")
+    pairs = tree.sparse_distance_matrix(tree, 3 * PATCH_CELLS, output_type="ndarray")
     weight = np.exp(-0.5 * (pairs["v"] / PATCH_CELLS) ** 2)
-    total = np.bincount(pairs["i"], weight).astype(float)
-    return sparse.csr_array((weight / total[pairs["i"]], (pairs["i"], pairs["j"]))), total
+    return sparse.csr_array((weight, (pairs["i"], pairs["j"])))

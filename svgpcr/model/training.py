@@ -5,6 +5,7 @@ On tissue, the classifier is then learnt once more, from the votes that were mad
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -13,8 +14,9 @@ from svgpcr.errors import StudyError
 from svgpcr.model.adam import Adam
 from svgpcr.model.bound import ItemTerms, item_terms, true_label_posterior
 from svgpcr.model.gp import initial_gp
+from svgpcr.model.held_out import held_out_probabilities
 from svgpcr.model.interface import Fit, Run, TrainingSet, to_array
-from svgpcr.model.lapses import attention, attentive_labels
+from svgpcr.model.lapses import Lapses
 from svgpcr.model.reliability import initial_reliability, mean_reliability, trusted_annotators
 from svgpcr.model.votes import Floats, Indices, Votes
 from svgpcr.model.weighting import credence, expert_weights, vote_discounts
@@ -55,8 +57,9 @@ def fit_svgpcr(data: TrainingSet, run: Run, settings: Settings = DEFAULT) -> Fit
     first = _Training(data, expert_weights(data), _part_of(run, 0, rounds), settings)
     truth, gp = first.fit(), first.gp
     if places is not None:
-        looking = attention(data.votes, places, truth, first.crowd.expected_log())
-        labels, weight = attentive_labels(data.votes, looking, truth)
+        classify = partial(held_out_probabilities, first.projection, data)
+        lapses = Lapses(data.votes, places, first.crowd.expected_log())
+        labels, weight, truth = lapses.without(truth, classify)
         second = _Training(data.taught_by(labels), weight, _part_of(run, 1, rounds), settings)
         second.fit()
         gp = second.gp
@@ -116,11 +119,17 @@ class _Training:
             gp.step_mean(projection, terms.slope, BATCH_RATE)
             self.run.on_step(0.7 * step / n_steps)
 
+    @cached_property
+    @torch.no_grad()
+    def projection(self) -> torch.Tensor:
+        """(item, inducing), for use once the kernel is shaped."""
+        return torch.cat([self.gp.project(part) for part in self.features.split(4096)])
+
     @torch.no_grad()
     def settle(self) -> Floats:
         """Whole passes under the fixed kernel, until the bound is level."""
         gp, whole = self.gp, self._batch(np.arange(self.votes.n_items))
-        projection = torch.cat([gp.project(part) for part in self.features.split(4096)])
+        projection = self.projection
         variance = gp.variance(projection)
         for index in range(self.settings.max_passes):
             terms, truth = self._evaluate(whole, gp.mean(projection), variance)
