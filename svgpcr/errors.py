@@ -18,7 +18,7 @@ class StudyError(SvgpcrError, ValueError):
 
 
 class SlideError(SvgpcrError):
-    """A slide cannot be read, or not at a physical scale."""
+    """A slide cannot be read, or not at the scale or the place that was asked for."""
 
 
 class WeightsError(SvgpcrError):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
 from svgpcr.annotations.raster import rasterize
-from svgpcr.errors import OptionError
+from svgpcr.errors import OptionError, SlideError
 from svgpcr.features.cache import Cache, cache_key
 from svgpcr.features.extractor import Extractor
 from svgpcr.grid import Box, Grid
@@ -142,7 +142,7 @@ def _extent(slide: Slide, region: BaseGeometry | None) -> BaseGeometry:
     whole = shapely.box(*header.bounds)
     extent = whole if region is None else whole & region
     if not extent.area:
-        raise OptionError(
+        raise SlideError(
             f"The region lies outside {header.name}, which is {header.width_px} by "
             f"{header.height_px} pixels. Give it in base pixels."
         )

@@ -16,6 +16,7 @@ from svgpcr.features.cache import FolderCache
 from svgpcr.features.shared import SharedEngine
 from svgpcr.grid import Grid
 from svgpcr.model_file import load_model
+from svgpcr.simulate.slide import write_slide
 from svgpcr.workflows.scores import dice
 from tests.maps import agreement, mapped, resized, save, texture, written_labels
 
@@ -129,6 +130,17 @@ def test_bad_slides_are_named_and_the_rest_finish(svgpcr, small_model, small_stu
     lines = result.stderr.splitlines()
     assert all(slide.name in line for slide, line in zip(slides[:3], lines, strict=False))
     assert {path.name.split(".")[0] for path in (tmp_path / "out").iterdir()} == {"unseen"}
+
+
+def test_a_region_that_misses_one_slide_is_still_mapped_on_the_next(
+    svgpcr, small_model, small_study, tmp_path
+):
+    write_slide(tmp_path / "little.tiff", tifffile.imread(small_study.held_out)[:256, :256], 0.5)
+    slides, region = (tmp_path / "little.tiff", small_study.held_out), "300,300,200,200"
+    out = tmp_path / "out"
+    result = svgpcr("predict", small_model, *slides, "-o", out, "--region", region, status=1)
+    assert "The region lies outside little.tiff" in result.stderr
+    assert {path.name.split(".")[0] for path in out.iterdir()} == {"unseen"}
 
 
 def test_the_public_slides_are_mapped_or_refused_by_cause(svgpcr, bcss_model, data, tmp_path):
