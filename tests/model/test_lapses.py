@@ -89,3 +89,13 @@ def test_a_study_of_a_single_region_is_learnt():
     classifier = methods.fit("svgpcr", data).classifier
     mapped = classifier.probabilities(torch.tensor(data.features)).argmax(dim=1).numpy()
     assert np.mean(mapped == STRIPES) > 0.98
+
+
+@pytest.mark.cuda
+def test_a_gpu_finds_the_lapses_that_the_processor_does():
+    data = tissue(STRIPES, drawn_by(REGION % 4, np.where(REGION == 7, 0, STRIPES)))
+    on_cpu, on_gpu = (
+        methods.fit("svgpcr", data, device=torch.device(device)).true_label_proba
+        for device in ("cpu", "cuda")
+    )
+    assert np.abs(on_gpu - on_cpu).mean() < 0.01
