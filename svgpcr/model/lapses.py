@@ -7,6 +7,7 @@ her labels follow the tissue's borders she was looking, and her votes there are 
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse, special
 from scipy.spatial import KDTree
 
@@ -17,6 +18,8 @@ PATCH_CELLS = 2.5
 """The deviation of the Gaussian window in which a person's votes are judged together."""
 SLIP = 0.1
 """The share of wrong votes while looking, and of other labels within a lapse."""
+SPECIALIST = 0.8
+"""Agreement above this tells drawing only one class from calling everything by one name."""
 LEAST_WEIGHT = 0.02
 ROUNDS = 2
 """How often the lapses are sought again, with a classifier that has learnt from fewer of them."""
@@ -61,7 +64,14 @@ class Lapses:
         one_label = (self._window @ log_likelihood(said))[vote, votes.label]
         chance = np.maximum(agreed, 1 / n_classes)
         prior = np.log(self._lapse_odds(belief)[votes.annotator, votes.label] / chance)
-        return np.asarray(special.expit(following - one_label - prior))
+        looking = special.expit(following - one_label - prior)
+        return np.where(self._specialists(agreed)[votes.annotator], 1, looking)
+
+    def _specialists(self, agreed: Floats) -> NDArray[np.bool_]:
+        """(annotator,): who draws one class only, and rightly. Her labels never show a border."""
+        said = self._votes.said()
+        right = np.bincount(self._votes.annotator, agreed, len(said))
+        return np.asarray(((said > 0).sum(axis=1) == 1) & (right > SPECIALIST * said.sum(axis=1)))
 
     def _lapse_odds(self, belief: Floats) -> Floats:
         """(annotator, said): the odds of a lapse into each class, against looking."""

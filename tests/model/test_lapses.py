@@ -45,6 +45,18 @@ def test_a_patch_of_one_label_over_striped_tissue_is_a_lapse():
     assert np.average(labels != STRIPES, weights=weight) < np.mean(label != STRIPES) / 5
 
 
+@pytest.mark.parametrize("only_where_it_is", [True, False])
+def test_drawing_one_class_is_no_lapse_unless_it_covers_everything(only_where_it_is):
+    truth = COLUMNS // 40 % 2
+    votes = replace(drawn_by(0 * truth, 0 * truth), n_classes=2)
+    votes = votes.where((truth == 0) | (not only_where_it_is))
+    # The classifier is wrong about one patch of what she drew.
+    belief = np.where(np.eye(2)[np.where(REGION == 0, 1, truth)], 0.98, 0.02)
+
+    looking = Lapses(votes, PLACES, np.log([[[0.99, 0.99], [0.01, 0.01]]])).attention(belief)
+    assert (looking.min() > 0.9) == only_where_it_is
+
+
 def test_a_patch_of_wrong_labels_does_not_vouch_for_itself():
     patch = REGION == 7
     label = np.where(patch, 0, STRIPES)
