@@ -12,6 +12,8 @@ from svgpcr.model.votes import Floats, Indices, Votes
 
 APART = 1000
 """A distance, in cells, at which two places have nothing to do with each other."""
+LEAST_SHARE = 0.05
+"""A class rarer than this in training is favoured no further."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,11 @@ class Run:
 
     def tensor(self, array: NDArray[np.generic]) -> torch.Tensor:
         return torch.tensor(array, dtype=torch.float32, device=self.device)
+
+
+def floored_shares(truth: Floats) -> Floats:
+    """(class,): the shares of q(z) (item, class), by which the classes' odds are evened."""
+    return np.asarray(np.maximum(truth.mean(axis=0), LEAST_SHARE))
 
 
 def to_array(tensor: torch.Tensor) -> Floats:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse, special
 from scipy.spatial import KDTree
 
-from svgpcr.model.interface import APART
+from svgpcr.model.interface import APART, floored_shares
 from svgpcr.model.votes import Floats, Indices, Votes
 
 PATCH_CELLS = 2.5
@@ -23,8 +23,6 @@ SPECIALIST = 0.8
 LEAST_WEIGHT = 0.02
 ROUNDS = 2
 """How often the lapses are sought again, with a classifier that has learnt from fewer of them."""
-LEAST_SHARE = 0.05
-"""A class rarer than this is favoured no further."""
 
 Classify = Callable[[Indices, Floats], Floats]
 """From each item's label and weight, to (item, class) probabilities by the tissue alone."""
@@ -34,6 +32,8 @@ class Lapses:
     def __init__(self, votes: Votes, places: Floats, log_reliability: Floats) -> None:
         self._votes, self._log_reliability = votes, log_reliability
         self._window = _window(np.column_stack([places[votes.item], APART * votes.annotator]))
+        to_each_class = self._log_likelihood(np.eye(votes.n_classes)[votes.label])
+        self._one_label = to_each_class[np.arange(len(votes.item)), votes.label]
 
     def without(self, belief: Floats, classify: Classify) -> tuple[Indices, Floats, Floats]:
         """From a first q(z): each item's label, what that label is worth, and a better q(z)."""
@@ -42,7 +42,7 @@ class Lapses:
         for _ in range(ROUNDS):
             logits = np.log(classify(labels, weight) + 1e-6) + evidence
             # At even odds, or a class that lapses have hidden would stay hidden by being rare.
-            even = logits - np.log(np.maximum(belief.mean(axis=0), LEAST_SHARE))
+            even = logits - np.log(floored_shares(belief))
             belief = special.softmax(logits, axis=1)
             looking = self.attention(special.softmax(even, axis=1))
             labels, weight = attentive_labels(self._votes, looking, belief)
@@ -52,20 +52,18 @@ class Lapses:
         """(vote,): the chance that each vote was made while looking, given q(z) as `belief`."""
         votes = self._votes
         n_classes, vote = votes.n_classes, np.arange(len(votes.item))
-        said = np.eye(n_classes)[votes.label]
         own = self._log_reliability[votes.annotator, votes.label]
         # What the classifier and everyone else make of the cell, without this vote.
         agreed = special.softmax(np.log(belief[votes.item] + 1e-30) - own, 1)[vote, votes.label]
-
-        def log_likelihood(matches: Floats) -> Floats:
-            return np.asarray(np.log((1 - SLIP) * matches + SLIP / (n_classes - 1) * (1 - matches)))
-
-        following = self._window @ log_likelihood(agreed)
-        one_label = (self._window @ log_likelihood(said))[vote, votes.label]
         chance = np.maximum(agreed, 1 / n_classes)
         prior = np.log(self._lapse_odds(belief)[votes.annotator, votes.label] / chance)
-        looking = special.expit(following - one_label - prior)
+        looking = special.expit(self._log_likelihood(agreed) - self._one_label - prior)
         return np.where(self._specialists(agreed)[votes.annotator], 1, looking)
+
+    def _log_likelihood(self, matches: Floats) -> Floats:
+        """Of the votes in each vote's window, if each is as intended with the chance `matches`."""
+        slipped = SLIP / (self._votes.n_classes - 1) * (1 - matches)
+        return np.asarray(self._window @ np.log((1 - SLIP) * matches + slipped))
 
     def _specialists(self, agreed: Floats) -> NDArray[np.bool_]:
         """(annotator,): who draws one class only, and rightly. Her labels never show a border."""

@@ -10,16 +10,13 @@ from svgpcr.features.cache import Cache, cache_key
 from svgpcr.features.familiarity import fit_familiarity
 from svgpcr.features.hardware import choose_device
 from svgpcr.model import methods
-from svgpcr.model.interface import Fit
+from svgpcr.model.interface import Fit, floored_shares
 from svgpcr.model_file import TissueModel
 from svgpcr.options import RunOptions, TrainOptions
 from svgpcr.progress import Progress, silent
 from svgpcr.study.survey import Survey
 from svgpcr.workflows.record import record_crowd
 from svgpcr.workflows.sample import CellSample, sample_cells
-
-LEAST_SHARE = 0.05
-"""A class rarer than this in training is favoured no further."""
 
 
 def train(
@@ -73,9 +70,8 @@ def training_key(survey: Survey, options: TrainOptions, run: RunOptions) -> str:
 
 def _class_weights(fit: Fit, options: TrainOptions) -> tuple[float, ...]:
     """Takes the classes' odds halfway to even: what people drew is no census of a slide."""
-    shares = fit.true_label_proba.mean(axis=0)
     power = 0 if options.recipe == "paper" else -0.5
-    return tuple((np.maximum(shares, LEAST_SHARE) ** power).round(3).tolist())
+    return tuple((floored_shares(fit.true_label_proba) ** power).round(3).tolist())
 
 
 def _unsampled(survey: Survey, sample: CellSample) -> list[str]:
