@@ -6,7 +6,6 @@ from setuptools import find_packages, setup
 
 setup(
     name="svgpcr",
-    version="0.1.1",
     description="Learn tissue maps, and each annotator's reliability, from a crowd's outlines",
     long_description=Path("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",

@@ -12,7 +12,7 @@ from benchmarks.common import print_table, timed
 from svgpcr import SVGPCR
 from svgpcr.model.interface import Run, TrainingSet
 from svgpcr.model.scaling import Scaling
-from svgpcr.model.training import DEFAULT, fit_svgpcr
+from svgpcr.model.svgp.training import DEFAULT, fit_svgpcr
 from svgpcr.model.votes import Votes
 
 ITEMS, SHARED, HELD_OUT, ANNOTATORS, CLASSES = 60_000, 4_000, 20_000, 20, 3

@@ -11,7 +11,7 @@ import shapely
 import tifffile
 
 from benchmarks.common import print_table, run_command, run_python
-from svgpcr.annotations.dsa import drawing_document
+from svgpcr.annotations.layers import drawing_document
 from svgpcr.annotations.raster import label_cells
 from svgpcr.grid import Grid
 from svgpcr.study.local import LocalStudy

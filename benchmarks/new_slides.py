@@ -11,16 +11,15 @@ from benchmarks.bcss import TUMOR_OR_NOT, svgpcr, write_bcss_study
 from benchmarks.common import DATA, print_table
 from svgpcr.annotations.raster import rasterize
 from svgpcr.grid import Box, Grid
-from svgpcr.model_file import TissueModel, load_model
-from svgpcr.options import RunOptions
+from svgpcr.maps.dice import shapes_of
+from svgpcr.options import SlideOptions
 from svgpcr.slides.local import LocalSlide
 from svgpcr.slides.prepared import inspect
 from svgpcr.slides.stain import StainSample
+from svgpcr.trained.model import TissueModel, load_model
 from svgpcr.workflows.mapping import Mapper
-from svgpcr.workflows.scores import shapes_of
 
 PATCHES = DATA / "bcss_crowd"
-RUN = RunOptions(mpp=0.25)
 TUMOR, IGNORED = 1, 5
 SEEDS = range(3)
 
@@ -29,10 +28,10 @@ def score(models: list[TissueModel]) -> dict[str, np.ndarray]:
     """For each source slide (model, 4): pixels of tumor found, said, true, and unclassified."""
     sources = defaultdict(list)
     for path in sorted((PATCHES / "patches").glob("*.png")):
-        sources[path.name.split("_")[1]].append(LocalSlide(path))
-    mapper, counts = Mapper(models[0], RUN, others=models[1:]), {}
+        sources[path.name.split("_")[1]].append(LocalSlide(path, SlideOptions(mpp=0.25)))
+    mapper, counts = Mapper(models[0], others=models[1:]), {}
     for source, patches in sources.items():
-        samples = [inspect(patch, RUN).stain for patch in patches]
+        samples = [inspect(patch).stain for patch in patches]
         pooled = StainSample(
             np.concatenate([each.pixels for each in samples]),
             sum(each.area_mm2 for each in samples),

@@ -11,18 +11,23 @@ from PIL import Image
 
 from benchmarks.common import DATA, print_table, timed
 from stack.girder import running_girder
-from svgpcr.annotations.dsa import layer_document
-from svgpcr.annotations.trace import trace
+from svgpcr.annotations.layers import layer_document
+from svgpcr.annotations.vectorize.trace import trace
 from svgpcr.grid import Grid
 from svgpcr.simulate.study import write_study
 from svgpcr.slides.local import LocalSlide
 from svgpcr.study.survey import survey
 from svgpcr_client import upload_study
-from svgpcr_client.layers import Layer, post_layers
-from svgpcr_client.server import Server, in_parallel
-from svgpcr_client.slide import GirderSlide
-from svgpcr_client.storage import ensure_item, ensure_large_image, private_shelf, upload_path
-from svgpcr_client.study import GirderStudy
+from svgpcr_client.rest.server import Server, in_parallel
+from svgpcr_client.results.layers import Layer, post_layers
+from svgpcr_client.results.storage import (
+    ensure_item,
+    ensure_large_image,
+    private_shelf,
+    upload_path,
+)
+from svgpcr_client.study.folder import GirderStudy
+from svgpcr_client.study.slide import GirderSlide
 
 REPEATS = 3
 
@@ -69,7 +74,7 @@ def reading(server: Server, folder: dict):
     served = GirderSlide(server, server.get(f"item/{item['_id']}"))
     for name, slide in (("Girder", served), ("The file", LocalSlide(path))):
         whole = slide.header.level_box(1)
-        read = partial(slide.read, downsample=1, frame=0)
+        read = partial(slide.read, downsample=1)
         seconds = median_s(partial(in_parallel, read, list(whole.tiles(1024))))
         yield name, whole.width * whole.height / 1e6 / seconds
 

@@ -17,14 +17,14 @@ from benchmarks.bcss import write_bcss_study
 from benchmarks.big_slide import MPP, BigSlide, write_big_slide
 from benchmarks.common import Finished, print_table, run_command, timed
 from benchmarks.rivals import rate_mpx_s
+from svgpcr.features.backbones.weights import load_weights
+from svgpcr.features.engines.shared import build_trunk
 from svgpcr.features.extractor import Extractor
-from svgpcr.features.shared import build_trunk
-from svgpcr.features.weights import load_weights
-from svgpcr.model_file import TissueModel, load_model
 from svgpcr.options import PredictOptions, RunOptions
 from svgpcr.simulate.slide import write_slide
 from svgpcr.slides.local import LocalSlide
 from svgpcr.slides.pixels import TILE_PX, ScaledSlide, readers
+from svgpcr.trained.model import TissueModel, load_model
 from svgpcr.workflows.mapping import Mapper
 from svgpcr.workflows.predict import write_outputs
 
@@ -91,7 +91,7 @@ class Bench:
 
     def decoding_mpx_s(self, slide: BigSlide) -> float:
         """Reading the tissue at the model's scale on every core, and nothing else."""
-        scaled = ScaledSlide(LocalSlide(slide.path), self.run, 2)
+        scaled = ScaledSlide(LocalSlide(slide.path), 2)
         tiles = list(slide.tissue.reduced(2).tiles(TILE_PX))
         _, seconds = timed(lambda: list(readers().map(lambda t: scaled.resample(t).size, tiles)))
         return slide.tissue_mpx / seconds

@@ -18,8 +18,8 @@ from svgpcr.model import methods
 from svgpcr.model.interface import TrainingSet
 from svgpcr.model.intervals import reliability_intervals
 from svgpcr.model.votes import Votes
-from svgpcr.model_file import load_model
 from svgpcr.simulate.crowd import true_reliability
+from svgpcr.trained.model import load_model
 
 SEEDS = range(5)
 GRADES = 4

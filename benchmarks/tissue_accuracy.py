@@ -14,7 +14,7 @@ from scipy.stats import sem
 
 from benchmarks import bcss
 from benchmarks.common import print_table
-from svgpcr.workflows.scores import dice
+from svgpcr.maps.dice import dice
 
 SEEDS = (0, 1, 2)
 FURTHER_SEEDS = range(3, 13)

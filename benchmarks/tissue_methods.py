@@ -13,16 +13,16 @@ import pandas as pd
 from benchmarks import bcss
 from benchmarks.aggregators import AGGREGATORS
 from benchmarks.common import print_table
-from svgpcr.features.cache import FolderCache
+from svgpcr.cache import FolderCache
 from svgpcr.options import EvaluateOptions, RunOptions, TrainOptions
 from svgpcr.progress import silent
 from svgpcr.study.local import LocalStudy
 from svgpcr.study.survey import Survey, survey
-from svgpcr.workflows.evaluate import assign_roles, score, split
-from svgpcr.workflows.evaluation.imitation import over_people
-from svgpcr.workflows.evaluation.results import TITLES
-from svgpcr.workflows.evaluation.splits import only
-from svgpcr.workflows.evaluation.trial import Trained, Trial
+from svgpcr.workflows.evaluate.cross_validation import CrossValidation, Trained
+from svgpcr.workflows.evaluate.imitation import over_people
+from svgpcr.workflows.evaluate.results import TITLES
+from svgpcr.workflows.evaluate.splits import only
+from svgpcr.workflows.evaluate.workflow import assign_roles, score, split
 from svgpcr.workflows.train import fit_model
 
 SEEDS = range(5)
@@ -40,22 +40,26 @@ def evaluated(seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 def outside_scores(study: Survey, seed: int) -> pd.DataFrame:
-    trial = Trial(study, TrainOptions(seed=seed), RunOptions(), FolderCache(), silent)
+    validation = CrossValidation(
+        study, TrainOptions(seed=seed), RunOptions(), FolderCache(), silent
+    )
     roles = assign_roles(study, bcss.EXPERT)
-    folds, _ = split(trial, roles, EvaluateOptions.folds)
-    trained = [on_settled_labels(trial, only(fold.train, roles.crowd)) for fold in folds]
-    scores = score(trial, [only(fold.test, roles.scored) for fold in folds], trained)
+    folds, _ = split(validation, roles, EvaluateOptions.folds)
+    trained = [on_settled_labels(validation, only(fold.train, roles.crowd)) for fold in folds]
+    scores = score(validation, [only(fold.test, roles.scored) for fold in folds], trained)
     return pd.DataFrame(scores).T.map(lambda estimate: estimate.value)
 
 
-def on_settled_labels(trial: Trial, crowd: Survey) -> dict[str, Trained]:
-    options = replace(trial.options, method="svgp-gold")
-    sample = trial.sample(crowd, [options.method])
+def on_settled_labels(validation: CrossValidation, crowd: Survey) -> dict[str, Trained]:
+    options = replace(validation.options, method="svgp-gold")
+    sample = validation.sample(crowd, [options.method])
     trained = {}
     for name, aggregate in AGGREGATORS.items():
-        labels = aggregate(sample.data, trial.options.seed)
+        labels = aggregate(sample.data, validation.options.seed)
         settled = replace(sample, data=sample.data.taught_by(labels))
-        trained[name] = Trained(fit_model(crowd, settled, options, trial.run)[0], reliability={})
+        trained[name] = Trained(
+            fit_model(crowd, settled, options, validation.run)[0], reliability={}
+        )
     return trained
 
 

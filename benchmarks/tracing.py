@@ -11,7 +11,7 @@ from PIL import Image
 from benchmarks.common import DATA, Result, print_table
 from svgpcr.annotations.layers import layer_json
 from svgpcr.annotations.raster import label_cells
-from svgpcr.annotations.trace import trace
+from svgpcr.annotations.vectorize.trace import trace
 from svgpcr.grid import Box, Grid
 
 GRID = Grid(16)

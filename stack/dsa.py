@@ -13,7 +13,7 @@ from stack.girder import Server, running_girder
 from stack.image import build_image
 from stack.processes import running
 from svgpcr_client.installation import register_image
-from svgpcr_client.server import Server as Connection
+from svgpcr_client.rest.server import Server as Connection
 
 WORKERS = ("first", "second")
 

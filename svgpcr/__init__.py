@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from svgpcr.model.estimator import SVGPCR
 
-__version__ = "0.1.1"
+__version__ = "0.2.0"
 __all__ = ["SVGPCR", "__version__"]
 
 

@@ -61,8 +61,8 @@ class Options:
 
 
 @dataclass(frozen=True)
-class RunOptions(Options):
-    """How pixels are read and computed on. Every command that reads pixels takes these."""
+class SlideOptions(Options):
+    """What settles a slide's scale and frame, as it is opened."""
 
     mpp: float | None = option(
         None,
@@ -70,9 +70,21 @@ class RunOptions(Options):
         "Micrometres per pixel, for slides whose header has no pixel size.",
         within=MPP_RANGE,
     )
+    force_mpp: float | None = option(
+        None,
+        "Forced pixel size (µm)",
+        "Micrometres per pixel for every slide, whatever its header says.",
+        within=MPP_RANGE,
+    )
     frame: int | None = option(
         None, "Frame", "Which frame of a multi-frame slide to read, from 0.", within=(0, math.inf)
     )
+
+
+@dataclass(frozen=True)
+class RunOptions(Options):
+    """Where and how a network is run."""
+
     device: str = option(
         "auto", "Device", "Where to compute; auto takes a GPU.", choices=("auto", "cpu", "cuda")
     )

@@ -1,10 +1,9 @@
 """Writing results: whole or not at all, with users' names kept as plain text."""
 
-import csv
 import os
 import re
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -35,14 +34,3 @@ def file_name(name: str) -> str:
     """`name` as one path component that stays inside its folder on every system."""
     plain = re.sub(r'[<>:"/\\|?*\x00-\x1f]|^\.', "_", name)
     return plain.encode()[:200].decode(errors="ignore") or "_"
-
-
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Writes a table in which no text can be taken for a formula by a spreadsheet."""
-    with written_whole(path) as draft, draft.open("w", encoding="utf-8", newline="") as table:
-        csv.writer(table).writerows(map(_as_text, row) for row in (header, *rows))
-
-
-def _as_text(cell: object) -> object:
-    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{cell}" if is_formula else cell

@@ -4,7 +4,8 @@ import errno
 import pytest
 
 from svgpcr.errors import OutputError
-from svgpcr.output import file_name, write_csv, written_whole
+from svgpcr.output import file_name, written_whole
+from svgpcr.tables import write_csv
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from svgpcr_client.server import connect
+    from svgpcr_client.rest.server import connect
     from svgpcr_client.upload import upload_study
 
 __all__ = ["connect", "upload_study"]
-_MODULES = {"connect": "server", "upload_study": "upload"}
+_MODULES = {"connect": "rest.server", "upload_study": "upload"}
 
 
 def __getattr__(name: str) -> Any:

@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from svgpcr.errors import ServerError, SvgpcrError
-from svgpcr.options import PredictOptions, RunOptions, TrainOptions
+from svgpcr.options import PredictOptions, RunOptions, SlideOptions, TrainOptions
 from svgpcr.progress import Progress, silent
 from svgpcr_client import jobs
-from svgpcr_client.catalogue import study_folder
 from svgpcr_client.options import LayerOptions
 from svgpcr_client.places import model_file
-from svgpcr_client.request import MapRequest
-from svgpcr_client.server import Record, Server
-from svgpcr_client.slide import GirderSlide
-from svgpcr_client.study import GirderStudy
+from svgpcr_client.rest.server import Record, Server
+from svgpcr_client.runner.request import MapRequest
+from svgpcr_client.study.catalogue import study_folder
+from svgpcr_client.study.folder import GirderStudy
+from svgpcr_client.study.slide import GirderSlide
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ def study_model(
     folder_id: str,
     options: TrainOptions = TrainOptions(),
     run: RunOptions = RunOptions(),
+    reading: SlideOptions = SlideOptions(),
     image: str | None = None,
     progress: Progress = silent,
 ) -> Record:
@@ -47,7 +48,7 @@ def study_model(
     study = GirderStudy(server, study_folder(server, folder_id))
     if published := study.published_model():
         return published
-    parameters = {"study": study.folder["_id"], **jobs.parameters_of(options, run)}
+    parameters = {"study": study.folder["_id"], **jobs.parameters_of(options, run, reading)}
     [job] = jobs.follow(server, [jobs.submit(server, "TrainSVGPCR", parameters, image)], progress)
     if not job.succeeded:
         raise ServerError(f"Training on {study.name} {job.state} (job {job.id}). {job.reason}")
@@ -62,13 +63,16 @@ def start_mapping(
     predict: PredictOptions,
     layers: LayerOptions,
     run: RunOptions = RunOptions(),
+    reading: SlideOptions = SlideOptions(),
     image: str | None = None,
     again: bool = False,
 ) -> Iterator[Started]:
     """A job for each slide that this model and these options have not yet mapped."""
     for item in slides:
         try:
-            request = MapRequest.of(GirderSlide(server, item), region, predict, layers, run)
+            request = MapRequest.of(
+                GirderSlide(server, item, reading), region, predict, layers, run
+            )
             request.check(server)
         except SvgpcrError as error:
             yield Started(item, error=str(error))
@@ -83,6 +87,6 @@ def start_mapping(
             "region": [float(n) for n in re.sub(r"[][(),]", " ", region).split()] or None,
             # Even downloaded, a whole slide's file is less to move than its decoded pixels.
             "slide_file": file_id if request.region is None else None,
-            **jobs.parameters_of(predict, layers, run),
+            **jobs.parameters_of(predict, layers, run, reading),
         }
         yield Started(item, jobs.submit(server, "PredictSVGPCR", parameters, image))

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
 from svgpcr.errors import ServerError
-from svgpcr_client.documents import exists
 from svgpcr_client.places import files_of, mark_of
-from svgpcr_client.server import Record, Server
-from svgpcr_client.storage import DRAFT, PRIVATE_FOLDER, Shelf
+from svgpcr_client.rest.documents import exists
+from svgpcr_client.rest.server import Record, Server
+from svgpcr_client.results.storage import DRAFT, PRIVATE_FOLDER, Shelf
 
 DRAFT_LIFE = timedelta(days=1)
 """A younger draft may belong to a job that is still running."""

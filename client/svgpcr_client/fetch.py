@@ -6,13 +6,13 @@ from pathlib import Path, PurePath
 
 from svgpcr.annotations.layers import body_of
 from svgpcr.output import file_name, written_whole
-from svgpcr_client.documents import exists, own_documents_on, whole_document
 from svgpcr_client.jobs import Job
-from svgpcr_client.layers import layer_mark
 from svgpcr_client.places import content_of, files_of, mark_of
-from svgpcr_client.server import Record, Server
-from svgpcr_client.storage import private_shelf
-from svgpcr_client.study import GirderStudy
+from svgpcr_client.rest.documents import exists, own_documents_on, whole_document
+from svgpcr_client.rest.server import Record, Server
+from svgpcr_client.results.layers import layer_mark
+from svgpcr_client.results.storage import private_shelf
+from svgpcr_client.study.folder import GirderStudy
 
 RESULTS = ("model", "evaluation", "suggestions")
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from svgpcr.errors import ServerError
 from svgpcr.progress import Progress, silent
 from svgpcr_client import jobs
-from svgpcr_client.server import Server
-from svgpcr_client.storage import private_shelf
+from svgpcr_client.rest.server import Server
+from svgpcr_client.results.storage import private_shelf
 
 TASK = "RunSVGPCR"
 NEEDED_PLUGINS = {
@@ -33,7 +33,7 @@ def install(server: Server, image: str, pull: bool, progress: Progress = silent)
     register_image(server, image, pull)
     yield f"Image: {image}"
     _try_a_job(server, image, progress)
-    yield "Trial job: learnt from a generated study, and posted a layer"
+    yield "CrossValidation job: learnt from a generated study, and posted a layer"
     yield (
         "Button: installed"
         if "svgpcr" in plugins
@@ -95,7 +95,7 @@ def _trial_slide(server: Server, progress: Progress) -> Iterator[str]:
     from svgpcr_client import upload_study
 
     shelf = private_shelf(server)
-    name = f"Trial study {uuid.uuid4().hex[:6]}"
+    name = f"CrossValidation study {uuid.uuid4().hex[:6]}"
     study_id = server.post("folder", parentId=shelf.folder["_id"], name=name)["_id"]
     try:
         with tempfile.TemporaryDirectory() as scratch:

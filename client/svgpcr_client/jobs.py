@@ -10,8 +10,8 @@ from functools import cache
 from svgpcr.errors import ServerError
 from svgpcr.options import Options
 from svgpcr.progress import Progress, silent
-from svgpcr_client.login import kept_alive
-from svgpcr_client.server import Record, RefusedError, Server
+from svgpcr_client.rest.login import kept_alive
+from svgpcr_client.rest.server import Record, RefusedError, Server
 
 ENDED = {3: "done", 4: "failed", 5: "cancelled"}
 WAITING = {0: "waiting", 1: "waiting"}

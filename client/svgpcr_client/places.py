@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from urllib.parse import urlsplit
 
 from svgpcr.errors import ServerError
-from svgpcr_client.server import Record, Server
+from svgpcr_client.rest.server import Record, Server
 
 MARK = "svgpcr"
 """The metadata key on every folder and item that we make. Its `kind` says what the thing is."""

@@ -5,20 +5,25 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from svgpcr.annotations.dsa import drawing_document
+from svgpcr.annotations.layers import drawing_document
+from svgpcr.cache import cache_key
 from svgpcr.errors import ServerError
-from svgpcr.features.cache import cache_key
 from svgpcr.progress import Progress, silent, tracked
 from svgpcr.study.local import LocalStudy, StudySlide
 from svgpcr.study.survey import survey
-from svgpcr_client.catalogue import has_config
-from svgpcr_client.documents import add_document, own_documents_on
 from svgpcr_client.places import files_of, items_in, locate
-from svgpcr_client.server import Record, Server
-from svgpcr_client.settings import upload_settings
-from svgpcr_client.slide import GirderSlide, is_slide
-from svgpcr_client.storage import ensure_item, ensure_large_image, require_write, upload_path
-from svgpcr_client.study import GirderStudy
+from svgpcr_client.rest.documents import add_document, own_documents_on
+from svgpcr_client.rest.server import Record, Server
+from svgpcr_client.results.storage import (
+    ensure_item,
+    ensure_large_image,
+    require_write,
+    upload_path,
+)
+from svgpcr_client.study.catalogue import has_config
+from svgpcr_client.study.folder import GirderStudy
+from svgpcr_client.study.settings import upload_settings
+from svgpcr_client.study.slide import GirderSlide, is_slide
 
 UPLOADED = "uploaded"
 """The attribute that stands for a document's content as it was uploaded."""

@@ -6,9 +6,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from svgpcr.features.cache import cache_key
+from svgpcr.cache import cache_key
 from svgpcr.features.extractor import Extractor
-from svgpcr.features.recipe import CELL_PX
+from svgpcr.features.spec import CELL_PX
 from svgpcr.grid import Box
 from svgpcr.slides.prepared import PreparedSlide
 

@@ -1,19 +1,21 @@
 """Everything that turns slides into features, set up once for a run."""
 
+import statistics
+from collections.abc import Sequence
 from functools import cached_property
 
+from svgpcr.cache import Cache, FolderCache, cache_key
 from svgpcr.errors import WeightsError
-from svgpcr.features.cache import Cache, FolderCache, cache_key
-from svgpcr.features.engine import Engine
-from svgpcr.features.hardware import choose_device, choose_precision
-from svgpcr.features.recipe import FeatureSpec
-from svgpcr.features.shared import SharedEngine
-from svgpcr.features.weights import load_weights
-from svgpcr.options import RunOptions
+from svgpcr.features.backbones.weights import load_weights
+from svgpcr.features.engines.engine import Engine
+from svgpcr.features.engines.shared import SharedEngine
+from svgpcr.features.spec import RECIPES, FeatureSpec
+from svgpcr.hardware import choose_device, choose_precision
+from svgpcr.options import RunOptions, TrainOptions
 from svgpcr.slides.pixels import ScaledSlide
 from svgpcr.slides.prepared import Inspection, PreparedSlide, inspect
 from svgpcr.slides.slide import Slide
-from svgpcr.slides.stain import StainSample, normaliser
+from svgpcr.slides.stain import REFERENCE, StainSample, normaliser
 
 
 class Extractor:
@@ -35,7 +37,7 @@ class Extractor:
             )
         if self.spec.engine == "shared":
             return SharedEngine(self.spec, weights, self.precision, self.device)
-        from svgpcr.features.windows import WindowEngine  # timm takes seconds to import.
+        from svgpcr.features.engines.windows import WindowEngine
 
         return WindowEngine(weights, self.precision, self.device)
 
@@ -43,7 +45,7 @@ class Extractor:
         key = cache_key("inspection", *self._identity(slide))
         if stored := self.cache.get(key):
             return Inspection.from_bytes(stored)
-        inspection = inspect(slide, self.run)
+        inspection = inspect(slide)
         self.cache.put(key, inspection.to_bytes())
         return inspection
 
@@ -51,10 +53,10 @@ class Extractor:
         """`stain` stands in for the slide's own, where it is a patch of a larger slide."""
         inspection = self.inspect(slide)
         stain = stain or inspection.stain
-        scale = self.spec.mpp / slide.header.chosen_mpp(self.run)
+        scale = self.spec.mpp / slide.header.mpp
         normalise = normaliser(self.spec.stain, stain, self.spec.stain_reference)
         return PreparedSlide(
-            scaled=ScaledSlide(slide, self.run, scale, normalise),
+            scaled=ScaledSlide(slide, scale, normalise),
             tissue=inspection.tissue,
             device=self.device,
             key=cache_key(self._identity(slide), self.spec, self.precision, stain.fingerprint),
@@ -62,4 +64,20 @@ class Extractor:
 
     def _identity(self, slide: Slide) -> tuple[str, float, int]:
         header = slide.header
-        return slide.fingerprint, header.chosen_mpp(self.run), header.chosen_frame(self.run)
+        return slide.fingerprint, header.mpp, header.frame
+
+
+def feature_spec(slides: Sequence[Slide], options: TrainOptions, run: RunOptions) -> FeatureSpec:
+    recipe, weights = RECIPES[options.recipe], load_weights(options.backbone, run.weights)
+    scanned_mpp = [slide.header.mpp for slide in slides]
+    return FeatureSpec(
+        recipe=options.recipe,
+        engine=options.engine,
+        backbone=options.backbone,
+        weights_hash=weights.hash,
+        mpp=recipe.mpp or statistics.median_low(scanned_mpp),
+        poolings=recipe.poolings,
+        square_root=recipe.square_root,
+        stain=options.stain,
+        stain_reference=REFERENCE,
+    )

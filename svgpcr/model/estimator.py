@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from svgpcr.errors import OptionError, StudyError
 from svgpcr.model.interface import Run, TrainingSet, to_array
 from svgpcr.model.scaling import Scaling
-from svgpcr.model.training import DEFAULT, PAPER, fit_svgpcr
+from svgpcr.model.svgp.training import DEFAULT, PAPER, fit_svgpcr
 from svgpcr.model.votes import Floats, Indices, Votes
 
 COLUMNS = ["task", "worker", "label"]

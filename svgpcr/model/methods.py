@@ -7,9 +7,9 @@ import numpy as np
 import torch
 
 from svgpcr.errors import OptionError, StudyError
-from svgpcr.model.gp_classifier import GPClassifier
+from svgpcr.model.baselines.network import Network
 from svgpcr.model.interface import Classifier, Fit, Run, TrainingSet, to_array
-from svgpcr.model.network import Network
+from svgpcr.model.svgp.classifier import GPClassifier
 from svgpcr.model.votes import Votes
 from svgpcr.options import METHODS
 
@@ -25,7 +25,8 @@ def fit(
 ) -> Fit:
     """`paper` keeps the Gaussian processes to the published bound, prior and size."""
     # Imported here, so that prediction needs neither gpytorch nor scipy.
-    from svgpcr.model import crowd_layer, dense_head, em, training
+    from svgpcr.model.baselines import crowd_layer, dense_head, em
+    from svgpcr.model.svgp import training
 
     if method not in METHODS:
         raise OptionError(f"There is no method {method!r}; choose from {', '.join(METHODS)}.")

@@ -7,7 +7,7 @@ import numpy as np
 
 from svgpcr.report.habits import joined, percent
 from svgpcr.report.people import LEAST_CELLS, LEAST_REGIONS, Person
-from svgpcr.report.record import CrowdRecord
+from svgpcr.trained.record import CrowdRecord
 
 RARE = 0.01
 

@@ -7,8 +7,8 @@ import numpy as np
 from svgpcr.errors import OptionError
 from svgpcr.report.habits import habit
 from svgpcr.report.people import Person, people_of, ranking
-from svgpcr.report.record import CrowdRecord, Example, Work
-from svgpcr.study.advice import listed
+from svgpcr.study.warnings import listed
+from svgpcr.trained.record import CrowdRecord, Example, Work
 
 LEAST_OTHERS = 3
 """Among fewer, a rank or a median would tell a reader who knows the team how each one did."""

@@ -20,8 +20,8 @@ from svgpcr.report.design import weak_points
 from svgpcr.report.feedback import Feedback
 from svgpcr.report.habits import habit, percent
 from svgpcr.report.people import people_of, ranking
-from svgpcr.report.record import CrowdRecord
 from svgpcr.report.tables import kappa
+from svgpcr.trained.record import CrowdRecord
 
 SHADES = 10
 """The style sheet has this many steps above white."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from svgpcr.report.record import CrowdRecord
+from svgpcr.trained.record import CrowdRecord
 
 Array = NDArray[np.float64]
 

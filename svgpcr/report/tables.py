@@ -10,7 +10,7 @@ from svgpcr.report.design import weak_points
 from svgpcr.report.feedback import Feedback
 from svgpcr.report.habits import habit
 from svgpcr.report.people import Person, people_of, ranking
-from svgpcr.report.record import CrowdRecord, Pair, Work
+from svgpcr.trained.record import CrowdRecord, Pair, Work
 
 HEADERS = {
     "people": "annotator,expert,skill,agreement,shared,area_mm2,slides,weakly_known,habit",

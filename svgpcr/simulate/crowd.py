@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from shapely import MultiPolygon
 
-from svgpcr.annotations.trace import trace
+from svgpcr.annotations.vectorize.trace import trace
 from svgpcr.grid import Box, Grid
 from svgpcr.simulate.noise import smooth_noise
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
-from svgpcr.annotations.dsa import drawing_document
+from svgpcr.annotations.layers import drawing_document
 from svgpcr.output import written_whole
 from svgpcr.simulate.crowd import (
     Person,

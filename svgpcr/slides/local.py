@@ -19,6 +19,7 @@ from tifffile import TiffFile
 
 from svgpcr.errors import SlideError
 from svgpcr.grid import Box
+from svgpcr.options import SlideOptions
 from svgpcr.slides.slide import Header
 from svgpcr.slides.tiff import is_unusual, tiled_levels
 
@@ -34,10 +35,10 @@ LARGEST_PLAIN_IMAGE_PX = 13_000
 
 
 class LocalSlide:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path | str, options: SlideOptions = SlideOptions()) -> None:
+        self.path = path = Path(path)
         if not path.is_file():
             raise SlideError(f"There is no slide at {path}. Check the path.")
-        self.path = path
         with self._reading(), warnings.catch_warnings(action="ignore"):
             tiff = self._open_tiff()
             # OpenSlide would show a stack as its first frame, and grey as if it were colour.
@@ -47,7 +48,7 @@ class LocalSlide:
                 path, noCache=True, style={"icc": False}, maxSize=LARGEST_PLAIN_IMAGE_PX
             )
             self._source._dtype = np.dtype(np.uint8)  # Or getMetadata decodes pixels to find it.
-            header = Header.from_large_image(path.name, self._source.getMetadata())
+            header = Header.from_large_image(path.name, self._source.getMetadata(), options)
             # large-image fills in the levels that a file lacks, slowly and by dropping pixels.
             stored = reversed(self._source._nonemptyLevelsList())
             levels = [2**up for up, level in enumerate(stored) if level is not None or not up]
@@ -67,7 +68,8 @@ class LocalSlide:
             return start
         return f"{start}-{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
 
-    def read(self, box: Box, downsample: int, frame: int) -> NDArray[Any]:
+    def read(self, box: Box, downsample: int) -> NDArray[Any]:
+        frame = self.header.frame
         with self._reading():
             if downsample in self._tiled:
                 return self._tiled[downsample].read(box)

@@ -9,8 +9,7 @@ import cv2
 import numpy as np
 
 from svgpcr.grid import Bounds, Box, Grid
-from svgpcr.options import RunOptions
-from svgpcr.resources import usable_cores
+from svgpcr.hardware import usable_cores
 from svgpcr.slides.slide import Normaliser, Pixels, Slide, as_rgb
 
 TILE_PX = 512
@@ -33,9 +32,7 @@ class ScaledSlide:
     is asked for, and a halo is not decoded twice. Beyond its edges the slide is mirrored.
     """
 
-    def __init__(
-        self, slide: Slide, run: RunOptions, scale: float, normalise: Normaliser = np.asarray
-    ) -> None:
+    def __init__(self, slide: Slide, scale: float, normalise: Normaliser = np.asarray) -> None:
         header = slide.header
         power = 2.0 ** round(math.log2(scale))
         scale = power if abs(scale / power - 1) <= SNAP else scale
@@ -43,7 +40,6 @@ class ScaledSlide:
         self.box = self.grid.covering(header.bounds)
         self._slide = slide
         self._normalise = normalise
-        self._frame = header.chosen_frame(run)
         finest_side = min(header.width_px, header.height_px)
         self._downsample = max(
             d for d in header.downsamples if d <= max(1, min(scale, finest_side))
@@ -84,9 +80,7 @@ class ScaledSlide:
         left, top = min(left, level.right - 1), min(top, level.bottom - 1)
         wanted = Box(left, top, max(right, left + 1), max(bottom, top + 1))
         stored = wanted & level
-        pixels = as_rgb(
-            self._slide.read(stored, self._downsample, self._frame), self._slide.header.name
-        )
+        pixels = as_rgb(self._slide.read(stored, self._downsample), self._slide.header.name)
         # The last pixel of a row or column can reach past the slide's edge.
         missing = (0, wanted.height - stored.height), (0, wanted.width - stored.width), (0, 0)
         whole = pixels if stored == wanted else np.pad(pixels, missing, mode="edge")
@@ -111,11 +105,9 @@ class ScaledSlide:
         return list((inside.reduced(TILE_PX).scaled(TILE_PX) & self.box).tiles(TILE_PX))
 
 
-def thumbnail(
-    slide: Slide, run: RunOptions, bounds: Bounds, longest_px: int
-) -> tuple[Pixels, Grid]:
+def thumbnail(slide: Slide, bounds: Bounds, longest_px: int) -> tuple[Pixels, Grid]:
     """A picture of `bounds`, about `longest_px` long at most, and the grid of its pixels."""
     left, top, right, bottom = bounds
-    scaled = ScaledSlide(slide, run, max(1, max(right - left, bottom - top) / longest_px))
+    scaled = ScaledSlide(slide, max(1, max(right - left, bottom - top) / longest_px))
     box = scaled.grid.covering(bounds) & scaled.box
     return scaled.overview(box), scaled.grid.starting_at(box)

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from svgpcr.grid import Box, Grid
-from svgpcr.options import RunOptions
 from svgpcr.slides.pixels import ScaledSlide
 from svgpcr.slides.slide import Slide
 from svgpcr.slides.stain import STAIN_MPP, StainSample, sample_stain
@@ -36,13 +35,11 @@ class Inspection:
         return cls(TissueMask(Grid(float(cell_px)), cover), StainSample(pixels, float(area_mm2)))
 
 
-def inspect(slide: Slide, run: RunOptions) -> Inspection:
-    mpp = slide.header.chosen_mpp(run)
-    tissue = find_tissue(ScaledSlide(slide, run, MASK_MPP / mpp))
+def inspect(slide: Slide) -> Inspection:
+    mpp = slide.header.mpp
+    tissue = find_tissue(ScaledSlide(slide, MASK_MPP / mpp))
     area_mm2 = tissue.area_px * (mpp / 1000) ** 2
-    return Inspection(
-        tissue, sample_stain(ScaledSlide(slide, run, STAIN_MPP / mpp), tissue, area_mm2)
-    )
+    return Inspection(tissue, sample_stain(ScaledSlide(slide, STAIN_MPP / mpp), tissue, area_mm2))
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from svgpcr.errors import SlideError
 from svgpcr.grid import Bounds, Box
-from svgpcr.options import MPP_RANGE, RunOptions
+from svgpcr.options import MPP_RANGE, SlideOptions
 
 Pixels = NDArray[np.uint8]
 """(row, column, RGB)."""
@@ -25,23 +25,28 @@ class Header:
     """The file or item name, with its extension."""
     width_px: int
     height_px: int
-    mpp: float | None
-    """Micrometres per base pixel; None where the header has no believable one."""
+    known_mpp: float | None
+    """Micrometres per base pixel; None where neither the header nor the user gives one."""
     frames: int
     downsamples: tuple[int, ...]
     """The pyramid levels that can be read directly, as base pixels per level pixel, from 1 up."""
+    chosen_frame: int | None = None
 
     @classmethod
-    def from_large_image(cls, name: str, metadata: Mapping[str, Any]) -> "Header":
+    def from_large_image(
+        cls, name: str, metadata: Mapping[str, Any], options: SlideOptions
+    ) -> "Header":
         """From large-image's `getMetadata`, which is also Girder's `GET /item/ID/tiles`."""
         mpp = 1000 * (metadata.get("mm_x") or 0)
+        believed = mpp if MPP_RANGE[0] <= mpp <= MPP_RANGE[1] else None
         return cls(
             name=name,
             width_px=metadata["sizeX"],
             height_px=metadata["sizeY"],
-            mpp=mpp if MPP_RANGE[0] <= mpp <= MPP_RANGE[1] else None,
+            known_mpp=options.force_mpp or believed or options.mpp,
             frames=len(metadata.get("frames") or [None]),
             downsamples=tuple(2**level for level in range(metadata["levels"])),
+            chosen_frame=options.frame,
         )
 
     @property
@@ -55,25 +60,26 @@ class Header:
     def level_box(self, downsample: int) -> Box:
         return Box(0, 0, self.width_px // downsample, self.height_px // downsample)
 
-    def chosen_mpp(self, run: RunOptions) -> float:
-        """The header's pixel size, else the user's; never a guess."""
-        mpp = self.mpp or run.mpp
-        if mpp is None:
+    @property
+    def mpp(self) -> float:
+        """The pixel size, for work that cannot do without it. It is never guessed."""
+        if self.known_mpp is None:
             raise SlideError(
                 f"{self.name} has no believable pixel size in its header. "
                 "Give it with --mpp, in micrometres per pixel (about 0.25 at 40x, 0.5 at 20x)."
             )
-        return mpp
+        return self.known_mpp
 
-    def chosen_frame(self, run: RunOptions) -> int:
+    @property
+    def frame(self) -> int:
         if self.frames == 1:
             return 0
-        if run.frame is None or run.frame >= self.frames:
+        if self.chosen_frame is None or self.chosen_frame >= self.frames:
             raise SlideError(
                 f"{self.name} has {self.frames} frames. "
                 f"Choose the one that shows H&E with --frame, from 0 to {self.frames - 1}."
             )
-        return run.frame
+        return self.chosen_frame
 
 
 class Slide(Protocol):
@@ -86,7 +92,7 @@ class Slide(Protocol):
     def fingerprint(self) -> str:
         """Text that changes whenever the pixels do."""
 
-    def read(self, box: Box, downsample: int, frame: int) -> NDArray[Any]:
+    def read(self, box: Box, downsample: int) -> NDArray[Any]:
         """(row, column, band) as stored, for a `box` inside `header.level_box(downsample)`."""
 
 

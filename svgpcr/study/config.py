@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from svgpcr.annotations.mask import MaskKey
+from svgpcr.annotations.formats.mask import MaskKey
 from svgpcr.annotations.shapes import Label
 from svgpcr.annotations.text import folded, tidy
 

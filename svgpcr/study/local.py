@@ -4,7 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from svgpcr.annotations.shapes import Drawing
 from svgpcr.annotations.text import folded, require_size, tidy
 from svgpcr.errors import AnnotationError, StudyError
 from svgpcr.grid import Box
+from svgpcr.options import SlideOptions
 from svgpcr.slides.local import SLIDE_SUFFIXES, LocalSlide
 from svgpcr.slides.slide import Header
 from svgpcr.study.settings import may_hold_settings, read_settings
@@ -39,12 +40,13 @@ class StudySlide:
     def fingerprint(self) -> str:
         return self.opened(self.path).fingerprint
 
-    def read(self, box: Box, downsample: int, frame: int) -> NDArray[Any]:
-        return self.opened(self.path).read(box, downsample, frame)
+    def read(self, box: Box, downsample: int) -> NDArray[Any]:
+        return self.opened(self.path).read(box, downsample)
 
 
 class LocalStudy:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path | str, options: SlideOptions = SlideOptions()) -> None:
+        folder = Path(folder)
         if not folder.is_dir():
             raise StudyError(f"There is no folder at {folder}. Give the study's folder.")
         self.folder, self.name = folder, folder.resolve().name
@@ -52,7 +54,7 @@ class LocalStudy:
         self._slides: dict[str, list[Path]] = defaultdict(list)
         self._files: dict[str, list[Path]] = defaultdict(list)
         self._known: dict[str, StudySlide] = {}
-        self._open = lru_cache(OPEN_SLIDES)(LocalSlide)
+        self._open = lru_cache(OPEN_SLIDES)(partial(LocalSlide, options=options))
         settings, annotation_files = {}, []
         for path in _files_in(folder):
             suffix, within = path.suffix.lower(), self._within_annotations(path)

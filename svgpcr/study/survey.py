@@ -14,9 +14,9 @@ from svgpcr.annotations.text import folded
 from svgpcr.errors import AnnotationError, SlideError, StudyError, SvgpcrError
 from svgpcr.progress import Progress, silent, tracked
 from svgpcr.slides.slide import Slide
-from svgpcr.study import advice
+from svgpcr.study import warnings as advice
+from svgpcr.study.rules import Tally
 from svgpcr.study.study import Study
-from svgpcr.study.tally import Tally
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,9 @@ class Survey:
         """Text that changes when any drawing, class, colour, expert or slide does."""
         digest = hashlib.sha256(json.dumps([sorted(self.colors.items()), self.experts]).encode())
         for slide in self.slides:
-            digest.update(json.dumps([slide.name, slide.slide.fingerprint]).encode())
+            header = slide.slide.header
+            identity = slide.name, slide.slide.fingerprint, header.known_mpp, header.chosen_frame
+            digest.update(json.dumps(identity).encode())
             for annotator, areas in sorted(slide.drawn.items()):
                 for name in sorted(areas):
                     digest.update(json.dumps([annotator, name]).encode())

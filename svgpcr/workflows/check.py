@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from svgpcr.errors import SvgpcrError
 from svgpcr.progress import Progress, silent
-from svgpcr.study.advice import listed, too_few_classes
 from svgpcr.study.study import Study
 from svgpcr.study.survey import Survey, survey
+from svgpcr.study.warnings import listed, too_few_classes
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Checked:
     def table(self) -> list[list[str]]:
         """A header, then each person's slides and area of each class."""
         found = self.survey
-        sizes = {slide.name: slide.slide.header.mpp for slide in found.slides}
+        sizes = {slide.name: slide.slide.header.known_mpp for slide in found.slides}
         in_mm = all(sizes.values())
         slides: dict[str, int] = defaultdict(int)
         totals: dict[tuple[str, str], float] = defaultdict(float)
@@ -59,7 +59,7 @@ def check(study: Study, experts: Sequence[str] = (), progress: Progress = silent
     errors: list[SvgpcrError] = []
     found = survey(study, experts, progress, on_unreadable=errors.append)
     warnings = list(found.warnings)
-    if unscaled := [slide.name for slide in found.slides if slide.slide.header.mpp is None]:
+    if unscaled := [slide.name for slide in found.slides if slide.slide.header.known_mpp is None]:
         warnings.append(
             f"No pixel size is in the header of {listed(unscaled, 3)}. Train with --mpp."
         )

@@ -5,17 +5,18 @@ from typing import Any
 import numpy as np
 import shapely
 
-from svgpcr.annotations.dsa import layer_document
-from svgpcr.annotations.trace import trace
-from svgpcr.features.cache import Cache
+from svgpcr.annotations.layers import layer_document
+from svgpcr.annotations.vectorize.trace import trace
+from svgpcr.cache import Cache
 from svgpcr.grid import Box
-from svgpcr.model_file import TissueModel
+from svgpcr.maps.tissue_map import sparse_zeros
 from svgpcr.options import RunOptions
 from svgpcr.progress import Progress, silent
+from svgpcr.sampling.votes import as_votes, said_by
 from svgpcr.study.survey import Survey
+from svgpcr.trained.model import TissueModel
+from svgpcr.trained.posterior import inferred_truth, log_likelihoods
 from svgpcr.workflows.mapping import Mapper
-from svgpcr.workflows.tissue_map import sparse_zeros
-from svgpcr.workflows.trust import as_votes, inferred_truth, log_likelihoods, said_by
 
 PART_CELLS = 256
 

@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from svgpcr.errors import OutputError
+from svgpcr.maps.dice import dice, shapes_of
+from svgpcr.maps.tissue_map import TissueMap
 from svgpcr.options import PredictOptions, RunOptions, TrainOptions
 from svgpcr.output import written_whole
 from svgpcr.progress import Progress, silent
@@ -18,12 +20,10 @@ from svgpcr.simulate.study import GeneratedStudy, write_study
 from svgpcr.slides.local import LocalSlide
 from svgpcr.study.local import LocalStudy
 from svgpcr.study.survey import Survey, survey
-from svgpcr.workflows.evaluation.figures import Canvas, draw_pictures
+from svgpcr.workflows.evaluate.figures import Canvas, draw_pictures
 from svgpcr.workflows.mapping import Mapper
 from svgpcr.workflows.predict import write_outputs
 from svgpcr.workflows.report import write_report
-from svgpcr.workflows.scores import dice, shapes_of
-from svgpcr.workflows.tissue_map import TissueMap
 from svgpcr.workflows.train import train
 
 METHODS = {"svgpcr": "SVGPCR", "svgp-mv": "Majority vote"}
@@ -64,7 +64,7 @@ def demo(folder: Path, run: RunOptions = RunOptions(), progress: Progress = sile
         model.save(draft / MODEL)
         write_report(model, draft / REPORT)
         write_outputs(found[0], draft / "prediction", PredictOptions())
-        _draw_overview(draft / OVERVIEW, study, surveyed, maps, run)
+        _draw_overview(draft / OVERVIEW, study, surveyed, maps)
         _deliver(draft, folder)
     truth = study.truth[study.held_out.stem]
     return Demo(
@@ -80,11 +80,10 @@ def _draw_overview(
     study: GeneratedStudy,
     surveyed: Survey,
     maps: Mapping[str, TissueMap],
-    run: RunOptions,
 ) -> None:
     seen, unseen = surveyed.slides[0], LocalSlide(study.held_out)
     first, second = (
-        Canvas.of(slide, run, slide.header.bounds, PICTURE_PX, surveyed.colors)
+        Canvas.of(slide, slide.header.bounds, PICTURE_PX, surveyed.colors)
         for slide in (seen.slide, unseen)
     )
     people = "careful-1", "overcalls-tumor-4", "careless"

@@ -9,18 +9,18 @@ from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
 from svgpcr.annotations.raster import rasterize
+from svgpcr.cache import Cache, cache_key
 from svgpcr.errors import OptionError, SlideError
-from svgpcr.features.cache import Cache, cache_key
 from svgpcr.features.extractor import Extractor
 from svgpcr.grid import Box, Grid
-from svgpcr.model_file import TissueModel
+from svgpcr.maps.classify import Scorer
+from svgpcr.maps.tissue_map import TissueMap, sparse_zeros
 from svgpcr.options import PredictOptions, RunOptions
 from svgpcr.progress import Progress, silent, tracked
 from svgpcr.slides.prepared import PreparedSlide
 from svgpcr.slides.slide import Slide
 from svgpcr.slides.stain import StainSample
-from svgpcr.workflows.scoring import Scorer
-from svgpcr.workflows.tissue_map import TissueMap, sparse_zeros
+from svgpcr.trained.model import TissueModel
 
 SMOOTHING_CELLS = 3
 COARSEST_SMOOTHED_STEP_PX = 16
@@ -84,7 +84,6 @@ class Mapper:
         maps = [
             TissueMap(
                 slide=slide,
-                run=self._extractor.run,
                 classes=model.classes,
                 colors=model.colors,
                 model_hash=model.hash,
@@ -92,7 +91,7 @@ class Mapper:
                 tissue=prepared.tissue,
                 cell_grid=grid.starting_at(cells),
                 probabilities=scores[:, :, index, :-1],
-                unfamiliar=scores[:, :, index, -1],
+                novel=scores[:, :, index, -1],
                 blocks=tuple(block.moved(-cells.left, -cells.top) for block in blocks),
             )
             for index, model in enumerate(self._models)

@@ -14,18 +14,19 @@ from PIL import Image
 from shapely.geometry.base import BaseGeometry
 
 from svgpcr.annotations.bulk import collector_paused
-from svgpcr.annotations.dsa import is_untouched
-from svgpcr.annotations.geojson import is_untouched_collection, qupath_json
+from svgpcr.annotations.formats.geojson import is_untouched_collection, qupath_json
+from svgpcr.annotations.layers import is_untouched
 from svgpcr.errors import OutputError, ServerError, SlideError, SvgpcrError
 from svgpcr.grid import Grid
-from svgpcr.model_file import TissueModel
+from svgpcr.maps.pyramid import write_pyramid
+from svgpcr.maps.tissue_map import UNCLASSIFIED, TissueMap
 from svgpcr.options import PredictOptions, RunOptions
-from svgpcr.output import file_name, write_csv, written_whole
+from svgpcr.output import file_name, written_whole
 from svgpcr.progress import Progress, silent
-from svgpcr.slides.pyramid import write_pyramid
 from svgpcr.slides.slide import Slide
+from svgpcr.tables import write_csv
+from svgpcr.trained.model import TissueModel
 from svgpcr.workflows.mapping import Mapper
-from svgpcr.workflows.tissue_map import UNCLASSIFIED, TissueMap
 
 
 @dataclass(frozen=True)

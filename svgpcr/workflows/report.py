@@ -3,12 +3,13 @@
 from pathlib import Path
 
 from svgpcr.errors import ModelFileError
-from svgpcr.model_file import TissueModel, load_model
-from svgpcr.output import write_csv, written_whole
+from svgpcr.output import written_whole
 from svgpcr.report.feedback import feedback_for
 from svgpcr.report.page import feedback_page, study_page
-from svgpcr.report.record import CrowdRecord
 from svgpcr.report.tables import Table, feedback_tables, study_tables
+from svgpcr.tables import write_csv
+from svgpcr.trained.model import TissueModel, load_model
+from svgpcr.trained.record import CrowdRecord
 
 
 def render_report(model: TissueModel, only: str | None = None) -> str:

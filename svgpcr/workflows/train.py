@@ -5,18 +5,18 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from svgpcr.cache import Cache, cache_key
 from svgpcr.errors import StudyError
-from svgpcr.features.cache import Cache, cache_key
-from svgpcr.features.familiarity import fit_familiarity
-from svgpcr.features.hardware import choose_device
+from svgpcr.features.novelty import fit_novelty
+from svgpcr.hardware import choose_device
 from svgpcr.model import methods
 from svgpcr.model.interface import Fit, floored_shares
-from svgpcr.model_file import TissueModel
 from svgpcr.options import RunOptions, TrainOptions
 from svgpcr.progress import Progress, silent
+from svgpcr.sampling.cells import CellSample, sample_cells
 from svgpcr.study.survey import Survey
-from svgpcr.workflows.record import record_crowd
-from svgpcr.workflows.sample import CellSample, sample_cells
+from svgpcr.trained.model import TissueModel
+from svgpcr.trained.recording import record_crowd
 
 
 def train(
@@ -30,7 +30,7 @@ def train(
     sample = sample_cells(survey, options, run, cache, progress)
     survey = replace(survey, warnings=(*survey.warnings, *_unsampled(survey, sample)))
     model, fit = fit_model(survey, sample, options, run, progress)
-    crowd = record_crowd(survey, sample, fit, run)
+    crowd = record_crowd(survey, sample, fit)
     return replace(model, crowd=crowd, training_key=training_key(survey, options, run))
 
 
@@ -57,7 +57,7 @@ def fit_model(
         features=sample.spec,
         class_weights=_class_weights(fit, options),
         projection=sample.projection,
-        familiarity=fit_familiarity(torch.from_numpy(features), torch.from_numpy(labels)),
+        novelty=fit_novelty(torch.from_numpy(features), torch.from_numpy(labels)),
         classifier=fit.classifier.tensors(),
     )
     return model, fit
@@ -65,7 +65,7 @@ def fit_model(
 
 def training_key(survey: Survey, options: TrainOptions, run: RunOptions) -> str:
     """Where two keys are equal, so is all that the model is learnt from."""
-    return cache_key(survey.fingerprint(), options, run.mpp, run.frame, run.weights, run.precision)
+    return cache_key(survey.fingerprint(), options, run.weights, run.precision)
 
 
 def _class_weights(fit: Fit, options: TrainOptions) -> tuple[float, ...]:

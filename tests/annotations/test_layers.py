@@ -5,7 +5,7 @@ import json
 import pytest
 import shapely
 
-from svgpcr.annotations.dsa import is_ours, is_untouched, layer_document, marked_document
+from svgpcr.annotations.layers import is_ours, is_untouched, layer_document, marked_document
 from tests.annotations.writers import document, exported, square
 
 RING = shapely.Polygon([(0, 0), (9, 0), (9, 9.5)], [[(5, 1), (8, 1), (8, 4)]])

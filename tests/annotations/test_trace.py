@@ -6,9 +6,9 @@ import shapely
 from PIL import Image
 from scipy import ndimage
 
-from svgpcr.annotations import borders
 from svgpcr.annotations.raster import rasterize
-from svgpcr.annotations.trace import MAX_HOLES, MAX_VERTICES, trace
+from svgpcr.annotations.vectorize import borders
+from svgpcr.annotations.vectorize.trace import MAX_HOLES, MAX_VERTICES, trace
 from svgpcr.grid import Box, Grid
 
 GRID = Grid(13.37, 500, 70)

@@ -10,8 +10,8 @@ from girder_client import HttpError
 
 from svgpcr_cli.tasks.main import main
 from svgpcr_client.jobs import Job
-from svgpcr_client.server import Server
-from svgpcr_client.study import GirderStudy
+from svgpcr_client.rest.server import Server
+from svgpcr_client.study.folder import GirderStudy
 
 READ, WRITE, OWN = 0, 1, 2
 

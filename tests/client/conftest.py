@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from svgpcr.simulate.study import write_study
-from svgpcr_client import server as connection
+from svgpcr_client.rest import server as connection
 from tests.client.archive import OWN, READ, Person, file_id, unique
 from tests.client.proxy import running_proxy
 

@@ -5,11 +5,11 @@ import json
 import pytest
 import shapely
 
-from svgpcr.annotations.dsa import drawing_document
+from svgpcr.annotations.layers import drawing_document
 from svgpcr.errors import StudyError
 from svgpcr.grid import Box
 from svgpcr.study.survey import survey
-from svgpcr_client.plans import Region, read_plan
+from svgpcr_client.assign.plans import Region, read_plan
 from tests.client.archive import OWN, READ, file_id, set_access, square
 
 HEADER = "slide,annotator,left,top,width,height"

@@ -8,12 +8,12 @@ import pytest
 from click.testing import CliRunner
 
 from stack.tasks import register_tasks
-from svgpcr.model_file import load_model
 from svgpcr.study.local import LocalStudy
 from svgpcr.study.survey import survey
+from svgpcr.trained.model import load_model
 from svgpcr_cli.tasks.main import main
 from svgpcr_client import jobs
-from svgpcr_client.storage import private_shelf
+from svgpcr_client.results.storage import private_shelf
 from tests.client.archive import Person, mark, square
 
 VIEW = "400,400,150,150"

@@ -10,7 +10,7 @@ import time
 import pytest
 
 from svgpcr.simulate.slide import generate_slide, write_slide
-from svgpcr_client import server as connection
+from svgpcr_client.rest import server as connection
 from tests.client import proxy as faulty
 from tests.client.archive import file_id, mark, square
 from tests.client.proxy import Fault

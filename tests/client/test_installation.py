@@ -4,7 +4,7 @@ import pytest
 
 from svgpcr.errors import ServerError
 from svgpcr_client.installation import install, register_image
-from svgpcr_client.server import Server
+from svgpcr_client.rest.server import Server
 
 
 def connected(girder_server, person=None):

@@ -9,18 +9,17 @@ import pytest
 import shapely
 from PIL import Image
 
-from svgpcr.annotations.dsa import layer_document
+from svgpcr.annotations.layers import layer_document
 from svgpcr.errors import ServerError
 from svgpcr.grid import Box, Grid
-from svgpcr.options import RunOptions
+from svgpcr.maps.tissue_map import TissueMap
 from svgpcr.slides.tissue import TissueMask
-from svgpcr.workflows.tissue_map import TissueMap
 from svgpcr_client.clean import orphaned_pixelmaps
-from svgpcr_client.layers import Layer, post_layers, require_annotating
-from svgpcr_client.maps import tissue_layer
-from svgpcr_client.server import Server
-from svgpcr_client.slide import GirderSlide
-from svgpcr_client.storage import private_shelf
+from svgpcr_client.rest.server import Server
+from svgpcr_client.results.layers import Layer, post_layers, require_annotating
+from svgpcr_client.results.storage import private_shelf
+from svgpcr_client.runner.maps import tissue_layer
+from svgpcr_client.study.slide import GirderSlide
 from tests.client.archive import OWN, Person, mark, set_access, square
 from tests.client.proxy import Fault
 
@@ -125,14 +124,13 @@ def intricate(careful, slide):
     tumor = np.random.default_rng(0).integers(0, 2, (150, 200), np.uint8) * np.uint8(255)
     tissue_map = TissueMap(
         slide=GirderSlide(careful.server, slide),
-        run=RunOptions(),
         classes=("stroma", "tumor"),
         colors={"stroma": "#0000ff", "tumor": "#ff0000"},
         model_hash="0",
         region=shapely.box(30, 60, 90, 120),
         cell_grid=Grid(3, 30, 60),
         probabilities=np.dstack([255 - tumor, tumor]),
-        unfamiliar=np.zeros_like(tumor),
+        novel=np.zeros_like(tumor),
         tissue=TissueMask(Grid(16), np.full((48, 48), 255, np.uint8)),
         blocks=(Box(0, 0, 200, 150),),
     )

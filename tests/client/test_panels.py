@@ -9,7 +9,14 @@ import pytest
 from click.testing import CliRunner
 from slicer_cli_web.cli_utils import as_model, get_cli_parameters, is_on_girder
 
-from svgpcr.options import EvaluateOptions, PredictOptions, RunOptions, SuggestOptions, TrainOptions
+from svgpcr.options import (
+    EvaluateOptions,
+    PredictOptions,
+    RunOptions,
+    SlideOptions,
+    SuggestOptions,
+    TrainOptions,
+)
 from svgpcr_cli.tasks.entries import ENTRIES
 from svgpcr_cli.tasks.log import ProgressBar, say
 from svgpcr_cli.tasks.main import main
@@ -18,11 +25,11 @@ from svgpcr_client.jobs import Job
 from svgpcr_client.options import LayerOptions, ResultOptions
 
 GROUPS = {
-    "RunSVGPCR": (TrainOptions, PredictOptions, LayerOptions, RunOptions),
-    "TrainSVGPCR": (TrainOptions, ResultOptions, RunOptions),
-    "PredictSVGPCR": (PredictOptions, LayerOptions, RunOptions),
-    "EvaluateSVGPCR": (EvaluateOptions, TrainOptions, ResultOptions, RunOptions),
-    "SuggestSVGPCR": (SuggestOptions, TrainOptions, ResultOptions, RunOptions),
+    "RunSVGPCR": (TrainOptions, PredictOptions, LayerOptions, SlideOptions, RunOptions),
+    "TrainSVGPCR": (TrainOptions, ResultOptions, SlideOptions, RunOptions),
+    "PredictSVGPCR": (PredictOptions, LayerOptions, SlideOptions, RunOptions),
+    "EvaluateSVGPCR": (EvaluateOptions, TrainOptions, ResultOptions, SlideOptions, RunOptions),
+    "SuggestSVGPCR": (SuggestOptions, TrainOptions, ResultOptions, SlideOptions, RunOptions),
 }
 
 
@@ -51,7 +58,7 @@ def test_a_panel_offers_every_option_with_its_default(task, caplog):
 def test_values_are_read_as_a_panel_sends_them():
     texts = {"experts": ' ann, "Lee, B",,ann', "seed": "3", "mpp": " 0.25", "frame": ""}
     assert chosen(TrainOptions, texts) == TrainOptions(experts=("ann", "Lee, B"), seed=3)
-    assert chosen(RunOptions, texts) == RunOptions(mpp=0.25)
+    assert chosen(SlideOptions, texts) == SlideOptions(mpp=0.25)
 
 
 @pytest.mark.parametrize("arguments", [["--list_cli"], ["RunSVGPCR", "--xml"]])

@@ -5,10 +5,10 @@ import json
 import pytest
 import shapely
 
-from svgpcr.annotations.dsa import read_documents
-from svgpcr.model_file import model_from_bytes
+from svgpcr.annotations.formats.dsa import read_documents
+from svgpcr.maps.dice import dice
 from svgpcr.simulate.slide import COLORS
-from svgpcr.workflows.scores import dice
+from svgpcr.trained.model import model_from_bytes
 from tests.client.archive import OWN, READ, WRITE, file_id, mark, set_access
 
 VIEW = "100, 100, 300, 200"

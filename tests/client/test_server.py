@@ -7,11 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from svgpcr.errors import ServerError
-from svgpcr_client import server as connection
-from svgpcr_client.cache import GirderCache
-from svgpcr_client.login import SILENCE_S, kept_alive
-from svgpcr_client.server import Server, connect
-from svgpcr_client.storage import private_shelf
+from svgpcr_client.rest import server as connection
+from svgpcr_client.rest.login import SILENCE_S, kept_alive
+from svgpcr_client.rest.server import Server, connect
+from svgpcr_client.results.storage import private_shelf
+from svgpcr_client.runner.cache import GirderCache
 from tests.client.proxy import Fault
 
 

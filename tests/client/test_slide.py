@@ -6,12 +6,11 @@ import tifffile
 
 from svgpcr.errors import ServerError, SlideError
 from svgpcr.grid import Box
-from svgpcr.options import RunOptions
 from svgpcr.slides.local import LocalSlide
 from svgpcr.slides.pixels import ScaledSlide
 from svgpcr.slides.slide import as_rgb
-from svgpcr_client.server import Server
-from svgpcr_client.slide import GirderSlide, locate_slide
+from svgpcr_client.rest.server import Server
+from svgpcr_client.study.slide import GirderSlide, locate_slide
 from tests.client.archive import file_id
 
 NOISE = np.random.default_rng(0).integers(0, 256, (601, 777, 3), np.uint8)
@@ -25,7 +24,7 @@ def write(path, pixels, **options):
 
 
 def rgb(slide, box, downsample=1):
-    return as_rgb(slide.read(box, downsample, 0), "slide")
+    return as_rgb(slide.read(box, downsample), "slide")
 
 
 @pytest.mark.parametrize("scale", [np.uint8(1), np.uint16(257)])
@@ -56,9 +55,7 @@ def test_half_size_pixels_are_the_same_as_from_the_file(lead, folder, tmp_path, 
         aperio = {"description": "Aperio Image Library|MPP = 0.25", "metadata": None}
         write(path, pixels[::step, ::step], photometric="rgb", append=True, **aperio)
     served, local = GirderSlide(lead.server, lead.add_slide(folder, path)), LocalSlide(path)
-    ours, theirs = (
-        ScaledSlide(slide, RunOptions(), 2).read(Box(10, 20, 300, 280)) for slide in (served, local)
-    )
+    ours, theirs = (ScaledSlide(slide, 2).read(Box(10, 20, 300, 280)) for slide in (served, local))
     assert np.array_equal(ours, theirs)
 
 
@@ -82,7 +79,7 @@ def test_a_local_file_is_read_only_if_it_is_the_servers_slide(lead, folder, tmp_
     thumbnail.write_bytes(thumbnail.read_bytes().ljust(path.stat().st_size, b"\0"))
     for local, requests in ((path, 0), (cut, 1), (thumbnail, 1), (tmp_path / "absent.tiff", 1)):
         proxy.requests.clear()
-        slide = GirderSlide(Server(proxy.api_url, lead.job_token), item, local)
+        slide = GirderSlide(Server(proxy.api_url, lead.job_token), item, local_file=local)
         assert slide.header.bounds == (0, 0, 777, 601)
         assert np.array_equal(rgb(slide, box), NOISE[500:600, 500:600])
         assert proxy.count("tiles/region") == requests

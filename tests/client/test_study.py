@@ -5,12 +5,12 @@ import math
 import pytest
 import shapely
 
-from svgpcr.annotations.dsa import layer_document
+from svgpcr.annotations.layers import layer_document
 from svgpcr.errors import ServerError, StudyError
 from svgpcr.study.survey import survey
-from svgpcr_client.catalogue import study_folder
-from svgpcr_client.server import Server
-from svgpcr_client.study import GirderStudy
+from svgpcr_client.rest.server import Server
+from svgpcr_client.study.catalogue import study_folder
+from svgpcr_client.study.folder import GirderStudy
 from tests.client.archive import OWN, READ, Person, set_access, square
 from tests.client.proxy import Fault
 

@@ -14,9 +14,9 @@ import tifffile
 from girder_client import HttpError
 from playwright.sync_api import expect
 
+from svgpcr.maps.dice import dice
 from svgpcr.simulate.slide import write_slide
 from svgpcr.simulate.study import MPP
-from svgpcr.workflows.scores import dice
 
 pytestmark = pytest.mark.dsa
 

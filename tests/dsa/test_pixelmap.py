@@ -10,15 +10,15 @@ from PIL import Image
 
 from svgpcr.annotations.layers import is_untouched
 from svgpcr.grid import Box, Grid
+from svgpcr.maps.tissue_map import TissueMap
 from svgpcr.options import RunOptions
 from svgpcr.simulate.slide import write_slide
 from svgpcr.slides.local import LocalSlide
 from svgpcr.slides.tissue import TissueMask
-from svgpcr.workflows.tissue_map import TissueMap
-from svgpcr_client.layers import post_layers
-from svgpcr_client.maps import tissue_layer
-from svgpcr_client.server import Server
-from svgpcr_client.storage import private_shelf
+from svgpcr_client.rest.server import Server
+from svgpcr_client.results.layers import post_layers
+from svgpcr_client.results.storage import private_shelf
+from svgpcr_client.runner.maps import tissue_layer
 
 pytestmark = pytest.mark.dsa
 
@@ -49,7 +49,7 @@ def test_each_class_is_painted_in_its_place_and_viewing_is_no_edit(dsa, visit, t
         tissue=TissueMask(Grid(16), np.full((64, 64), 255, np.uint8)),
         cell_grid=Grid(8, 320, 400),
         probabilities=np.dstack([255 - tumor, tumor]),
-        unfamiliar=np.zeros_like(tumor),
+        novel=np.zeros_like(tumor),
         blocks=(Box(0, 0, 50, 40),),
     )
     vars(tissue_map)["traced"] = replace(tissue_map.traced, coarsened=True)

@@ -6,14 +6,14 @@ import torch
 import torch.nn.functional as F
 
 from svgpcr.errors import WeightsError
-from svgpcr.features.engine import turned, turned_back
-from svgpcr.features.vgg import float_trunk, read_layers
-from svgpcr.features.weights import find_weights, load_weights
-from svgpcr.model_file import load_model
+from svgpcr.features.backbones.vgg import float_trunk, read_layers
+from svgpcr.features.backbones.weights import find_weights, load_weights
+from svgpcr.features.engines.engine import turned, turned_back
+from svgpcr.maps.dice import dice, shapes_of
 from svgpcr.options import VGG16, PredictOptions
 from svgpcr.simulate.study import write_drawing
-from svgpcr.workflows.scores import dice, shapes_of
-from tests.maps import mapped, save, texture
+from svgpcr.trained.model import load_model
+from tests.maps.helpers import mapped, save, texture
 
 HALVES = {"tumor": shapely.box(0, 0, 408, 408), "stroma": shapely.box(408, 0, 816, 408)}
 RESNET = "timm/resnet18.a1_in1k"

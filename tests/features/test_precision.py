@@ -6,9 +6,9 @@ import shapely
 import torch
 
 from benchmarks.bcss import slide_path, truth_shapes
-from svgpcr.features.hardware import has_bfloat16
-from svgpcr.workflows.scores import dice, shapes_of
-from tests.maps import agreement, mapped
+from svgpcr.hardware import has_bfloat16
+from svgpcr.maps.dice import dice, shapes_of
+from tests.maps.helpers import agreement, mapped
 
 TRUTH_HALF = "bottom"
 needs_int8 = pytest.mark.skipif(not torch.cpu._is_vnni_supported(), reason="No VNNI.")

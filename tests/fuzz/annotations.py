@@ -5,13 +5,12 @@ import json
 import numpy as np
 import shapely
 
-from svgpcr.annotations import trace  # noqa: F401  Imported late for masks; instrument it too.
-from svgpcr.annotations.dsa import layer_document
 from svgpcr.annotations.formats import read_annotations
+from svgpcr.annotations.layers import layer_document
 from svgpcr.slides.slide import Header
 from svgpcr.study.config import ClassRule, StudyConfig
+from svgpcr.study.rules import Tally
 from svgpcr.study.study import credited
-from svgpcr.study.tally import Tally
 from tests.annotations import writers
 
 CONFIG = StudyConfig(

@@ -15,7 +15,7 @@ from PIL import ImageColor
 from svgpcr.model.interface import TrainingSet
 from svgpcr.model.methods import fit, restore
 from svgpcr.model.votes import Votes
-from svgpcr.model_file import FORMAT, _digest, model_from_bytes
+from svgpcr.trained.model import FORMAT, _digest, model_from_bytes
 
 CPU = torch.device("cpu")
 MATRIX = [[[0.9, 0.2], [0.1, 0.8]]]
@@ -72,7 +72,7 @@ def parse(content):
     features = model.projection(torch.ones(4, len(model.projection.matrix)))
     classifier = restore(model.method, model.classifier, CPU)
     assert classifier.probabilities(features).shape == (4, len(model.classes))
-    assert model.familiarity.distance(features).shape == (4,)
+    assert model.novelty.distance(features).shape == (4,)
     assert model.reliability.shape == (len(model.annotators), *[len(model.classes)] * 2)
     assert all(ImageColor.getrgb(model.colors[name]) for name in model.classes)
     assert model.features.mpp > 0 and model.features.reach_px >= 0

@@ -9,7 +9,7 @@ import torch
 
 from svgpcr.errors import OptionError, StudyError
 from svgpcr.model import methods
-from svgpcr.model.crowd_layer import CrowdLayer
+from svgpcr.model.baselines.crowd_layer import CrowdLayer
 from svgpcr.options import METHODS
 
 CPU = torch.device("cpu")

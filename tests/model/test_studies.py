@@ -8,7 +8,7 @@ import torch
 
 from svgpcr.errors import StudyError
 from svgpcr.model import methods
-from svgpcr.model.training import DEFAULT
+from svgpcr.model.svgp.training import DEFAULT
 from svgpcr.model.votes import Votes
 
 

@@ -8,7 +8,7 @@ import pytest
 import shapely
 from PIL import Image
 
-from svgpcr.model_file import load_model
+from svgpcr.trained.model import load_model
 
 SCRIPT = "</style></title><script>alert(1)</script>"
 IMAGE = "\"><img src=x onerror='alert(1)'>"

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from svgpcr.model_file import load_model
+from svgpcr.trained.model import load_model
 from svgpcr.workflows.report import render_report, report_tables
 
 

@@ -8,7 +8,7 @@ from svgpcr.report.design import weak_points
 from svgpcr.report.feedback import feedback_for
 from svgpcr.report.page import feedback_page, study_page
 from svgpcr.report.people import people_of, ranking
-from svgpcr.report.record import CrowdRecord
+from svgpcr.trained.record import CrowdRecord
 
 CLASSES = ("necrosis", "stroma", "tumor")
 COLORS = dict.fromkeys(CLASSES, "#808080")

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import shapely
 
-from svgpcr.model_file import load_model
 from svgpcr.study.local import LocalStudy
 from svgpcr.study.survey import survey
+from svgpcr.trained.model import load_model
 
 STRIPES = shapely.union_all([shapely.box(x, 0, x + 32, 768) for x in range(0, 768, 80)])
 """Two fifths of a slide."""

@@ -11,19 +11,19 @@ import pytest
 import shapely
 import tifffile
 
-from svgpcr.annotations.dsa import is_untouched
-from svgpcr.model_file import load_model
+from svgpcr.annotations.layers import is_untouched
+from svgpcr.maps.dice import dice
 from svgpcr.options import SuggestOptions
 from svgpcr.simulate.slide import write_slide
 from svgpcr.simulate.study import write_drawing
 from svgpcr.study.local import LocalStudy
 from svgpcr.study.survey import survey
-from svgpcr.workflows import suggest as workflow
+from svgpcr.trained.model import load_model
 from svgpcr.workflows.consensus import consensus_document
-from svgpcr.workflows.scores import dice
-from svgpcr.workflows.suggesting.look import Look
-from svgpcr.workflows.suggesting.plan import work_plan
-from svgpcr.workflows.suggesting.team import Worker
+from svgpcr.workflows.suggest import workflow
+from svgpcr.workflows.suggest.look import Look
+from svgpcr.workflows.suggest.plan import work_plan
+from svgpcr.workflows.suggest.team import Worker
 
 
 def box_of(row):

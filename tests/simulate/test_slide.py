@@ -36,5 +36,5 @@ def test_a_written_slide_keeps_its_pixels_scale_and_pyramid(slide, tmp_path):
     read = LocalSlide(tmp_path / "a.tiff")
     assert read.header.mpp == pytest.approx(0.263, rel=1e-3)
     assert read.header.downsamples[:2] == (1, 2)
-    pixels = read.read(Box(0, 0, 700, 600), 1, 0)[..., :3]
+    pixels = read.read(Box(0, 0, 700, 600), 1)[..., :3]
     assert np.abs(pixels.astype(int) - slide.pixels).mean() < 4

@@ -5,16 +5,16 @@ from PIL import Image
 
 from svgpcr.errors import SlideError
 from svgpcr.grid import Box
-from svgpcr.options import RunOptions
+from svgpcr.options import SlideOptions
 from svgpcr.slides.local import LocalSlide
 from svgpcr.slides.pixels import ScaledSlide, thumbnail
-from tests.maps import resized, save
+from tests.maps.helpers import resized, save
 
 NOISE = np.random.default_rng(0).integers(256, size=(1300, 1101, 3), dtype=np.uint8)
 
 
 def scaled(path, scale=1, **run):
-    return ScaledSlide(LocalSlide(path), RunOptions(**run), scale)
+    return ScaledSlide(LocalSlide(path, SlideOptions(**run)), scale)
 
 
 @pytest.mark.parametrize("name", ["bcss/slides/A0D2.tiff", "slides/CMU-1-Small-Region.svs"])
@@ -24,14 +24,14 @@ def test_direct_decoding_equals_large_image(data, name):
     expected, _ = source.getRegion(region=dict(vars(box)), format="numpy")
     slide = LocalSlide(data / name)
     assert 1 in slide._tiled
-    np.testing.assert_array_equal(slide.read(box, 1, 0), expected[..., :3])
+    np.testing.assert_array_equal(slide.read(box, 1), expected[..., :3])
 
 
 def test_jpeg_decodes_straight_to_a_level_that_the_file_lacks(data):
     slide, box = LocalSlide(data / "slides" / "CMU-1-Small-Region.svs"), Box(451, 389, 1110, 1483)
     assert slide.header.downsamples == (1, 2)
-    expected = resized(slide.read(box.scaled(2), 1, 0), 0.5)
-    assert np.abs(slide.read(box, 2, 0).astype(int) - expected).mean() < 0.5
+    expected = resized(slide.read(box.scaled(2), 1), 0.5)
+    assert np.abs(slide.read(box, 2).astype(int) - expected).mean() < 0.5
 
 
 @pytest.mark.parametrize("scale", [0.7, 1, 1.9, 2, 5.3])
@@ -69,15 +69,16 @@ def test_a_large_png_is_read_by_several_threads(tmp_path):
 
 @pytest.mark.parametrize("mpp", [None, 25_400 / 72])
 def test_a_missing_or_absurd_pixel_size_is_never_guessed(tmp_path, mpp):
-    header = LocalSlide(save(tmp_path / "scan.tiff", NOISE, mpp)).header
+    path = save(tmp_path / "scan.tiff", NOISE, mpp)
     with pytest.raises(SlideError, match=r"scan\.tiff .*--mpp"):
-        header.chosen_mpp(RunOptions())
-    assert header.chosen_mpp(RunOptions(mpp=0.3)) == 0.3
+        _ = LocalSlide(path).header.mpp
+    assert LocalSlide(path, SlideOptions(mpp=0.3)).header.mpp == 0.3
 
 
-def test_the_headers_pixel_size_wins(data):
-    header = LocalSlide(data / "slides" / "CMU-1-Small-Region.svs").header
-    assert header.chosen_mpp(RunOptions(mpp=0.25)) == pytest.approx(0.499)
+def test_the_headers_pixel_size_wins_unless_one_is_forced(data):
+    path = data / "slides" / "CMU-1-Small-Region.svs"
+    assert LocalSlide(path, SlideOptions(mpp=0.25)).header.mpp == pytest.approx(0.499)
+    assert LocalSlide(path, SlideOptions(force_mpp=0.25)).header.mpp == 0.25
 
 
 @pytest.mark.parametrize("ending", ["tiff", "png"])
@@ -88,13 +89,13 @@ def test_greyscale_is_refused(tmp_path, ending):
     else:
         save(path, NOISE[..., 0], photometric="minisblack")
     with pytest.raises(SlideError, match="Greyscale"):
-        thumbnail(LocalSlide(path), RunOptions(), (0, 0, 100, 100), 100)
+        thumbnail(LocalSlide(path), (0, 0, 100, 100), 100)
 
 
 def test_a_frame_must_be_chosen_and_can_be(tmp_path):
     path = save(tmp_path / "stack.tiff", np.stack([NOISE, 255 - NOISE]))
     with pytest.raises(SlideError, match=r"2 frames.*--frame"):
-        scaled(path)
+        scaled(path).read(Box(0, 0, 9, 9))
     np.testing.assert_array_equal(scaled(path, frame=1).read(Box(0, 0, 9, 9)), 255 - NOISE[:9, :9])
 
 

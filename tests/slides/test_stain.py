@@ -4,12 +4,11 @@ import tifffile
 from histomicstk.preprocessing import color_normalization
 from histomicstk.preprocessing.color_deconvolution import stain_unmixing_routine
 
-from svgpcr.options import RunOptions
 from svgpcr.slides.local import LocalSlide
 from svgpcr.slides.macenko import macenko
 from svgpcr.slides.prepared import inspect
 from svgpcr.slides.stain import REFERENCE, lab_statistics, normaliser, reinhard
-from tests.maps import save
+from tests.maps.helpers import save
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +31,7 @@ def test_the_macenko_table_follows_histomicstk(tissue):
 
 
 def normalised(path, pixels, mpp, method="reinhard"):
-    sample = inspect(LocalSlide(save(path, pixels, mpp)), RunOptions()).stain
+    sample = inspect(LocalSlide(save(path, pixels, mpp))).stain
     return normaliser(method, sample, REFERENCE)(pixels).astype(float)
 
 

@@ -10,11 +10,11 @@ import shapely
 from PIL import Image
 
 from svgpcr.annotations import limits
-from svgpcr.annotations.dsa import drawing_document
 from svgpcr.annotations.formats import read_annotations
-from svgpcr.annotations.geojson import qupath_json
+from svgpcr.annotations.formats.geojson import qupath_json
+from svgpcr.annotations.formats.mask import MaskKey
 from svgpcr.annotations.geometry import polygons_of
-from svgpcr.annotations.mask import MaskKey
+from svgpcr.annotations.layers import drawing_document
 from svgpcr.annotations.raster import rasterize
 from svgpcr.grid import Box, Grid
 from tests.annotations import writers

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 import shapely
 
-from svgpcr.annotations.dsa import layer_document
-from svgpcr.annotations.geojson import qupath_json
+from svgpcr.annotations.formats.geojson import qupath_json
+from svgpcr.annotations.layers import layer_document
 from tests.annotations.writers import corners, document, exported, polyline, square
 
 STROMA, TUMOR = square("stroma", 0, 0, 1000), square("tumor", 300, 300, 400)

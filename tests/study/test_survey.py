@@ -187,7 +187,7 @@ def test_a_large_study_does_not_keep_its_slides_open(study):
 
     before, found = open_slides(), study.survey()
     for slide in found.slides:
-        assert (slide.slide.read(Box(0, 0, 8, 8), 1, 0)[..., :3] == int(slide.name)).all()
+        assert (slide.slide.read(Box(0, 0, 8, 8), 1)[..., :3] == int(slide.name)).all()
     assert open_slides() - before <= OPEN_SLIDES < len(found.slides)
 
 

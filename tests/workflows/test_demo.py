@@ -3,7 +3,7 @@ import re
 import pytest
 from PIL import Image
 
-from svgpcr.model_file import load_model
+from svgpcr.trained.model import load_model
 
 
 @pytest.fixture(scope="module")

@@ -11,15 +11,15 @@ from hypothesis import strategies as st
 
 from benchmarks.bcss import slide_path
 from svgpcr.annotations.raster import rasterize
-from svgpcr.features.shared import SharedEngine
+from svgpcr.features.engines.shared import SharedEngine
 from svgpcr.grid import Box, Grid
-from svgpcr.model_file import load_model
+from svgpcr.maps.dice import shapes_of
+from svgpcr.maps.tissue_map import UNCLASSIFIED
 from svgpcr.options import PredictOptions, RunOptions
 from svgpcr.slides.slide import Header
+from svgpcr.trained.model import load_model
 from svgpcr.workflows.mapping import Mapper
-from svgpcr.workflows.scores import shapes_of
-from svgpcr.workflows.tissue_map import UNCLASSIFIED
-from tests.maps import NoCache, agreement, labels_on, mapped, resized, save
+from tests.maps.helpers import NoCache, agreement, labels_on, mapped, resized, save
 
 GLASS = 243
 
@@ -168,7 +168,7 @@ class TwoSpots:
         self.levels = {1: scene[:640, :640], 16: resized(scene[:640, :640], 1 / 16)}
         self.base_pixels_read = 0
 
-    def read(self, box, downsample, frame):
+    def read(self, box, downsample):
         self.base_pixels_read += box.width * box.height * (downsample == 1)
         pixels = np.full((*box.shape, 3), GLASS, np.uint8)
         for corner in self.corners:

@@ -12,13 +12,13 @@ import tifffile
 from PIL import Image
 
 from benchmarks.bcss import written_shapes
-from svgpcr.features.cache import FolderCache
-from svgpcr.features.shared import SharedEngine
+from svgpcr.cache import FolderCache
+from svgpcr.features.engines.shared import SharedEngine
 from svgpcr.grid import Grid
-from svgpcr.model_file import load_model
+from svgpcr.maps.dice import dice
 from svgpcr.simulate.slide import write_slide
-from svgpcr.workflows.scores import dice
-from tests.maps import agreement, mapped, resized, save, texture, written_labels
+from svgpcr.trained.model import load_model
+from tests.maps.helpers import agreement, mapped, resized, save, texture, written_labels
 
 
 @pytest.fixture(scope="module")

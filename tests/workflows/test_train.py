@@ -8,21 +8,21 @@ import pytest
 import shapely
 import tifffile
 
-from svgpcr.features.cache import FolderCache
-from svgpcr.features.shared import SharedEngine
+from svgpcr.cache import FolderCache
+from svgpcr.features.engines.shared import SharedEngine
 from svgpcr.grid import Grid
+from svgpcr.maps.dice import shapes_of
 from svgpcr.model.votes import Votes
-from svgpcr.model_file import load_model
 from svgpcr.options import RunOptions, TrainOptions
+from svgpcr.sampling import selection
+from svgpcr.sampling.cells import sample_cells
 from svgpcr.simulate.slide import write_slide
 from svgpcr.simulate.study import write_drawing, write_study
 from svgpcr.slides.local import LocalSlide
 from svgpcr.study.local import LocalStudy
 from svgpcr.study.survey import survey
-from svgpcr.workflows import selection
-from svgpcr.workflows.sample import sample_cells
-from svgpcr.workflows.scores import shapes_of
-from tests.maps import mapped, save
+from svgpcr.trained.model import load_model
+from tests.maps.helpers import mapped, save
 
 TWO_SPOTS = {"tumor": shapely.box(200, 200, 300, 300), "stroma": shapely.box(320, 200, 420, 300)}
 

@@ -4,8 +4,8 @@ import json
 
 import click
 
-from svgpcr.columns import aligned
-from svgpcr.options import TrainOptions
+from svgpcr.options import SlideOptions, TrainOptions
+from svgpcr.tables import aligned
 from svgpcr_cli.flags import with_options
 from svgpcr_cli.studies import open_study
 from svgpcr_cli.terminal import progress_bars, warn
@@ -15,11 +15,12 @@ from svgpcr_cli.terminal import progress_bars, warn
 @click.argument("study")
 @click.option("--json", "as_json", is_flag=True, help="Print areas in base pixels, as JSON.")
 @with_options("options", TrainOptions, "experts")
-def check(study: str, as_json: bool, options: TrainOptions) -> None:
+@with_options("reading", SlideOptions)
+def check(study: str, as_json: bool, options: TrainOptions, reading: SlideOptions) -> None:
     """Show who drew how much of what in STUDY, and what was skipped."""
     from svgpcr.workflows.check import check as check_study
 
-    opened = open_study(study)
+    opened = open_study(study, reading)
     with progress_bars() as progress:
         checked = check_study(opened, options.experts, progress)
     if as_json:

@@ -6,8 +6,8 @@ from statistics import fmean
 
 import click
 
-from svgpcr.columns import aligned
 from svgpcr.options import RunOptions
+from svgpcr.tables import aligned
 from svgpcr_cli.flags import with_options
 from svgpcr_cli.terminal import progress_bars
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from svgpcr.options import RunOptions
+from svgpcr.options import SlideOptions
 from svgpcr_cli.arguments import output_folder
 from svgpcr_cli.commands import dsa_jobs
 from svgpcr_cli.commands.dsa_install import install
@@ -72,7 +72,7 @@ def fetch(source: str, output: Path) -> None:
 )
 @click.option("--allow-seen", is_flag=True, help="Go on though people can see others' work.")
 @with_options("design", DesignOptions)
-@with_options("run", RunOptions, "mpp", "frame")
+@with_options("reading", SlideOptions)
 def assign(
     folder: str,
     plan: Path | None,
@@ -80,22 +80,22 @@ def assign(
     classes: tuple[str, ...],
     allow_seen: bool,
     design: DesignOptions,
-    run: RunOptions,
+    reading: SlideOptions,
 ) -> None:
     """Give each annotator a blinded folder in FOLDER, with regions to annotate."""
-    from svgpcr_client import assign as assigning
     from svgpcr_client import connect
+    from svgpcr_client.assign import folders as assigning
+    from svgpcr_client.assign.plans import paper_design, read_plan
     from svgpcr_client.places import locate
-    from svgpcr_client.plans import paper_design, read_plan
-    from svgpcr_client.study import GirderStudy
+    from svgpcr_client.study.folder import GirderStudy
 
     server = connect()
-    study = GirderStudy(server, locate(server, folder, "folder"))
+    study = GirderStudy(server, locate(server, folder, "folder"), reading)
     if bool(plan) == bool(people or (not plan and study.config.roster)):
         raise click.UsageError("Give either --plan, or --annotator for each person.")
     team = list(dict.fromkeys(people or study.config.roster))
     with progress_bars() as progress:
-        regions = read_plan(plan) if plan else paper_design(study, team, design, run, progress)
+        regions = read_plan(plan) if plan else paper_design(study, team, design, progress)
         assigned = assigning.assign(study, regions, classes, allow_seen, progress)
     site = server.api_url.removesuffix("api/v1")
     for one in assigned:

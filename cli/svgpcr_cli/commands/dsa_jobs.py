@@ -10,6 +10,7 @@ from svgpcr.options import (
     Options,
     PredictOptions,
     RunOptions,
+    SlideOptions,
     SuggestOptions,
     TrainOptions,
 )
@@ -18,7 +19,7 @@ from svgpcr_cli.terminal import progress_bars, warn
 from svgpcr_client.options import LayerOptions, ResultOptions
 
 if TYPE_CHECKING:
-    from svgpcr_client.server import Server
+    from svgpcr_client.rest.server import Server
 
 image_option = click.option("--image", help="The Docker image. The default is the newest.")
 wait_option = click.option(
@@ -42,6 +43,7 @@ ALL_BUT_METHOD = [name for name in vars(TrainOptions()) if name != "method"]
 @with_options("layers", LayerOptions)
 @with_options("predict", PredictOptions)
 @with_options("training", TrainOptions)
+@with_options("reading", SlideOptions)
 @with_options("running", RunOptions)
 def run(
     target: str,
@@ -53,13 +55,14 @@ def run(
     layers: LayerOptions,
     predict: PredictOptions,
     training: TrainOptions,
+    reading: SlideOptions,
     running: RunOptions,
 ) -> None:
     """Map a slide, or every slide in a folder, as one job each."""
     from svgpcr.annotations.region import parse_region
     from svgpcr_client import batch, connect
     from svgpcr_client.places import locate, model_file
-    from svgpcr_client.slide import locate_slide
+    from svgpcr_client.study.slide import locate_slide
 
     parse_region(region)
     server = connect()
@@ -71,10 +74,10 @@ def run(
     else:
         folder_id = found["_id"] if is_folder else slides[0]["folderId"]
         with progress_bars() as progress:
-            file = batch.study_model(server, folder_id, training, running, image, progress)
+            file = batch.study_model(server, folder_id, training, running, reading, image, progress)
     names, refused = {}, False
     for one in batch.start_mapping(
-        server, slides, file, region, predict, layers, running, image, again
+        server, slides, file, region, predict, layers, running, reading, image, again
     ):
         if one.job_id:
             names[one.job_id] = one.item["name"]
@@ -95,6 +98,7 @@ def run(
 @wait_option
 @with_options("result", ResultOptions)
 @with_options("training", TrainOptions)
+@with_options("reading", SlideOptions)
 @with_options("running", RunOptions)
 def train(folder: str, image: str | None, wait: bool, **groups: Options) -> None:
     """Train on FOLDER in a job, which stores a model and its report."""
@@ -108,6 +112,7 @@ def train(folder: str, image: str | None, wait: bool, **groups: Options) -> None
 @with_options("result", ResultOptions)
 @with_options("comparing", EvaluateOptions)
 @with_options("training", TrainOptions, *ALL_BUT_METHOD)
+@with_options("reading", SlideOptions)
 @with_options("running", RunOptions)
 def evaluate(folder: str, image: str | None, wait: bool, **groups: Options) -> None:
     """Compare the methods on FOLDER in a job."""
@@ -121,6 +126,7 @@ def evaluate(folder: str, image: str | None, wait: bool, **groups: Options) -> N
 @with_options("result", ResultOptions)
 @with_options("suggesting", SuggestOptions)
 @with_options("training", TrainOptions)
+@with_options("reading", SlideOptions)
 @with_options("running", RunOptions)
 def suggest(folder: str, image: str | None, wait: bool, **groups: Options) -> None:
     """Make a review queue and a work plan for FOLDER in a job."""

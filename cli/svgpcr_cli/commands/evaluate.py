@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from svgpcr.options import EvaluateOptions, RunOptions, TrainOptions
+from svgpcr.options import EvaluateOptions, RunOptions, SlideOptions, TrainOptions
 from svgpcr_cli.arguments import output_folder
 from svgpcr_cli.flags import with_options
 from svgpcr_cli.studies import open_study
@@ -16,9 +16,15 @@ from svgpcr_cli.terminal import progress_bars, warn
 @output_folder("The folder for the tables and figures.")
 @with_options("options", EvaluateOptions)
 @with_options("train", TrainOptions, "recipe", "experts", "seed", "engine", "backbone", "stain")
-@with_options("run", RunOptions, "mpp", "frame", "device", "precision", "weights")
+@with_options("reading", SlideOptions)
+@with_options("run", RunOptions, "device", "precision", "weights")
 def evaluate(
-    study: str, output: Path, options: EvaluateOptions, train: TrainOptions, run: RunOptions
+    study: str,
+    output: Path,
+    options: EvaluateOptions,
+    train: TrainOptions,
+    reading: SlideOptions,
+    run: RunOptions,
 ) -> None:
     """Compare the methods on held-out parts of STUDY.
 
@@ -27,10 +33,10 @@ def evaluate(
     from svgpcr.study.survey import survey
 
     with progress_bars() as progress:
-        surveyed = survey(open_study(study), train.experts, progress)
+        surveyed = survey(open_study(study, reading), train.experts, progress)
         surveyed.require_trainable()
 
-        from svgpcr.workflows import evaluate as workflow
+        from svgpcr.workflows.evaluate import workflow
 
         evaluation = workflow.evaluate(surveyed, options, train, run, progress=progress)
     evaluation.write(output)

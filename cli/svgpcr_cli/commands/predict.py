@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from svgpcr.options import PredictOptions, RunOptions
+from svgpcr.options import PredictOptions, RunOptions, SlideOptions
 from svgpcr_cli.arguments import model_argument, output_folder
 from svgpcr_cli.flags import with_options
 from svgpcr_cli.studies import open_slide
 from svgpcr_cli.terminal import progress_bars, warn
 
 if TYPE_CHECKING:
-    from svgpcr.workflows.tissue_map import TissueMap
+    from svgpcr.maps.tissue_map import TissueMap
 
 
 @click.command()
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     help="Map only left,top,width,height, or a polygon's x,y pairs, in base pixels.",
 )
 @with_options("options", PredictOptions)
+@with_options("reading", SlideOptions)
 @with_options("run", RunOptions)
 def predict(
     model: Path,
@@ -34,14 +35,15 @@ def predict(
     output: Path,
     region: str,
     options: PredictOptions,
+    reading: SlideOptions,
     run: RunOptions,
 ) -> None:
     """Map the tissue of each SLIDE with MODEL."""
     from svgpcr.annotations.region import parse_region
-    from svgpcr.model_file import load_model
+    from svgpcr.trained.model import load_model
     from svgpcr.workflows import predict as workflow
 
-    shape, openers = parse_region(region), [partial(open_slide, slide) for slide in slides]
+    shape, openers = parse_region(region), [partial(open_slide, slide, reading) for slide in slides]
     failed = False
     with progress_bars() as progress:
         for outcome in workflow.predict(

@@ -14,7 +14,7 @@ def publish(model: Path, output: Path) -> None:
     """Copy MODEL with nothing in it about any person or slide. It maps slides just the same."""
     refuse_to_replace(model, output)
 
-    from svgpcr.model_file import load_model
+    from svgpcr.trained.model import load_model
 
     published = load_model(model).anonymous()
     published.save(output)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from svgpcr.options import RunOptions, SuggestOptions
+from svgpcr.options import RunOptions, SlideOptions, SuggestOptions
 from svgpcr_cli.arguments import model_argument, output_folder
 from svgpcr_cli.flags import with_options
 from svgpcr_cli.studies import open_study
@@ -16,19 +16,25 @@ from svgpcr_cli.terminal import progress_bars, warn
 @click.argument("study")
 @output_folder("The folder for review.csv, plan.csv and their layers.")
 @with_options("options", SuggestOptions)
-@with_options("run", RunOptions, "mpp", "frame", "device", "precision", "weights")
+@with_options("reading", SlideOptions)
+@with_options("run", RunOptions, "device", "precision", "weights")
 def suggest(
-    model: Path, study: str, output: Path, options: SuggestOptions, run: RunOptions
+    model: Path,
+    study: str,
+    output: Path,
+    options: SuggestOptions,
+    reading: SlideOptions,
+    run: RunOptions,
 ) -> None:
     """List the drawings in STUDY that MODEL doubts, and plan who annotates where next.
 
     STUDY is a local folder or a Girder folder.
     """
     from svgpcr.study.survey import survey
-    from svgpcr.workflows import suggest as workflow
     from svgpcr.workflows.report import load_trained
+    from svgpcr.workflows.suggest import workflow
 
-    trained, opened = load_trained(model), open_study(study)
+    trained, opened = load_trained(model), open_study(study, reading)
     with progress_bars() as progress:
         surveyed = survey(opened, progress=progress)
         found = workflow.suggest(trained, surveyed, opened, options, run, progress=progress)

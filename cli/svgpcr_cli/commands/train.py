@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from svgpcr.options import RunOptions, TrainOptions
+from svgpcr.options import RunOptions, SlideOptions, TrainOptions
 from svgpcr_cli.arguments import output_file
 from svgpcr_cli.flags import with_options
 from svgpcr_cli.studies import open_study
@@ -15,8 +15,11 @@ from svgpcr_cli.terminal import progress_bars, warn
 @click.argument("study")
 @output_file("The model file to write.")
 @with_options("options", TrainOptions)
-@with_options("run", RunOptions, "mpp", "frame", "device", "precision", "weights")
-def train(study: str, output: Path, options: TrainOptions, run: RunOptions) -> None:
+@with_options("reading", SlideOptions)
+@with_options("run", RunOptions, "device", "precision", "weights")
+def train(
+    study: str, output: Path, options: TrainOptions, reading: SlideOptions, run: RunOptions
+) -> None:
     """Learn a tissue classifier, and everyone's reliability, from STUDY.
 
     STUDY is a local folder or a Girder folder.
@@ -24,7 +27,7 @@ def train(study: str, output: Path, options: TrainOptions, run: RunOptions) -> N
     from svgpcr.study.survey import survey
 
     with progress_bars() as progress:
-        surveyed = survey(open_study(study), options.experts, progress)
+        surveyed = survey(open_study(study, reading), options.experts, progress)
         surveyed.require_trainable()
 
         from svgpcr.workflows import train as workflow

@@ -8,23 +8,24 @@ from svgpcr.options import (
     EvaluateOptions,
     PredictOptions,
     RunOptions,
+    SlideOptions,
     SuggestOptions,
     TrainOptions,
 )
 from svgpcr_cli.tasks.cancel import UNINTERRUPTED
 from svgpcr_cli.tasks.log import ProgressBar, say
 from svgpcr_cli.tasks.parameters import chosen
-from svgpcr_client.catalogue import study_folder
-from svgpcr_client.layers import Layer, post_layers
-from svgpcr_client.login import kept_alive
 from svgpcr_client.options import LayerOptions, ResultOptions
 from svgpcr_client.places import locate, model_file
-from svgpcr_client.request import MapRequest
-from svgpcr_client.server import Record, Server, connect
-from svgpcr_client.slide import GirderSlide, locate_slide
-from svgpcr_client.storage import Shelf, private_shelf, shared_shelf
-from svgpcr_client.study import GirderStudy
-from svgpcr_client.workspace import StoredModel, Workspace, fetch_model
+from svgpcr_client.rest.login import kept_alive
+from svgpcr_client.rest.server import Record, Server, connect
+from svgpcr_client.results.layers import Layer, post_layers
+from svgpcr_client.results.storage import Shelf, private_shelf, shared_shelf
+from svgpcr_client.runner.request import MapRequest
+from svgpcr_client.runner.workspace import StoredModel, Workspace, fetch_model
+from svgpcr_client.study.catalogue import study_folder
+from svgpcr_client.study.folder import GirderStudy
+from svgpcr_client.study.slide import GirderSlide, locate_slide
 
 Arguments = Mapping[str, str]
 
@@ -67,7 +68,7 @@ def evaluate(server: Server, arguments: Arguments) -> None:
     workspace, shelf = _study_job(server, arguments)
     found = workspace.survey(training.experts)
 
-    from svgpcr.workflows import evaluate as workflow
+    from svgpcr.workflows.evaluate import workflow
 
     evaluation = workflow.evaluate(
         found, options, training, workspace.run, workspace.cache, workspace.progress
@@ -82,8 +83,8 @@ def suggest(server: Server, arguments: Arguments) -> None:
     workspace, shelf = _study_job(server, arguments)
     model, study = _trained(workspace, training).model, workspace.study
 
-    from svgpcr.workflows import suggest as workflow
-    from svgpcr.workflows.suggesting.results import LAYERS
+    from svgpcr.workflows.suggest import workflow
+    from svgpcr.workflows.suggest.results import LAYERS
 
     found = workspace.survey(training.experts)
     suggestions = workflow.suggest(
@@ -110,7 +111,7 @@ ENTRIES: dict[str, Callable[[Server, Arguments], None]] = {
 def _slide_job(server: Server, arguments: Arguments) -> tuple[MapRequest, Workspace]:
     item, path = locate_slide(server, arguments["slide"]), arguments["slide_file"]
     request = MapRequest.of(
-        GirderSlide(server, item, Path(path) if path else None),
+        GirderSlide(server, item, chosen(SlideOptions, arguments), Path(path) if path else None),
         arguments["region"],
         chosen(PredictOptions, arguments),
         chosen(LayerOptions, arguments),
@@ -127,7 +128,10 @@ def _study_job(server: Server, arguments: Arguments) -> tuple[Workspace, Shelf]:
 
 
 def _workspace(server: Server, folder: Record, arguments: Arguments) -> Workspace:
-    study, options = GirderStudy(server, folder), chosen(RunOptions, arguments)
+    study, options = (
+        GirderStudy(server, folder, chosen(SlideOptions, arguments)),
+        chosen(RunOptions, arguments),
+    )
     return Workspace(study, private_shelf(server), options, ProgressBar(), say)
 
 
@@ -138,7 +142,7 @@ def _trained(workspace: Workspace, options: TrainOptions) -> StoredModel:
 
 
 def _map(workspace: Workspace, stored: StoredModel, request: MapRequest) -> None:
-    from svgpcr_client.maps import areas_metadata, map_layers
+    from svgpcr_client.runner.maps import areas_metadata, map_layers
 
     tissue_map, layers = map_layers(workspace, stored.model, request)
     item = request.slide.item

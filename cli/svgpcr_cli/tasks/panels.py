@@ -4,6 +4,7 @@ from svgpcr.options import (
     EvaluateOptions,
     PredictOptions,
     RunOptions,
+    SlideOptions,
     SuggestOptions,
     TrainOptions,
 )
@@ -41,7 +42,7 @@ MORE_RESULTS = Section(
     ),
 )
 LEARNING = Section("Learning", (*declared(TrainOptions),))
-COMPUTING = Section("Reading and computing", (*declared(RunOptions),))
+COMPUTING = Section("Reading and computing", (*declared(SlideOptions), *declared(RunOptions)))
 MAPPING = Section(COMPUTING.label, (*COMPUTING.parameters, SLIDE_FILE))
 SERVER = Section(
     "Server (leave empty)",

@@ -1,0 +1,1 @@
+"""Giving each annotator a blinded folder, with regions to annotate."""

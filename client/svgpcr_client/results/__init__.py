@@ -1,0 +1,1 @@
+"""What jobs leave on the server: layers and stored files."""

@@ -1,0 +1,1 @@
+"""A Girder folder as a study."""

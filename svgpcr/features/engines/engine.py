@@ -1,0 +1,46 @@
+"""The Engine protocol: from a slide's pixels to features, cell by cell."""
+
+from typing import Protocol
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from svgpcr.features.pca import Projection
+from svgpcr.grid import Box
+from svgpcr.slides.prepared import PreparedSlide
+
+
+class Engine(Protocol):
+    def reads(self, slide: PreparedSlide, cells: Box, step_px: int) -> list[Box]:
+        """The model pixels that describing `cells` will read."""
+
+    def dense(
+        self, slide: PreparedSlide, cells: Box, step_px: int, projection: Projection
+    ) -> Tensor:
+        """(row, column, component) for cells of `step_px`; of no meaning off the tissue."""
+
+    def sparse(
+        self, slide: PreparedSlide, cells: Box, picks: NDArray[np.bool_], view: int
+    ) -> Tensor:
+        """(pick, feature) for the `picks` (row, column) among cells of `CELL_PX`, row by row."""
+
+
+def log_color(rgb: Tensor) -> Tensor:
+    """The offset keeps the noise in nearly black pixels from passing for a hue."""
+    return (rgb.float() + 10).log_()
+
+
+def turned(image: Tensor, view: int) -> Tensor:
+    """One of the eight flips and rotations of (row, column, ...). View 0 is the image itself."""
+    return _flipped(image.transpose(0, 1) if view & 4 else image, view)
+
+
+def turned_back(image: Tensor, view: int) -> Tensor:
+    return _flipped(image, view).transpose(0, 1) if view & 4 else _flipped(image, view)
+
+
+def _flipped(image: Tensor, view: int) -> Tensor:
+    axes = [axis for axis in (0, 1) if view >> axis & 1]
+    return torch.flip(image, axes) if axes else image

@@ -1,0 +1,1 @@
+"""A tissue map: classifying blocks, measuring areas and writing files."""

@@ -1,0 +1,1 @@
+"""Which blocks and cells to train on, and the votes on them."""

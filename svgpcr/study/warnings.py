@@ -1,0 +1,101 @@
+"""What a study's lead should hear before training."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from difflib import SequenceMatcher
+from itertools import combinations
+
+import numpy as np
+import shapely
+from shapely.geometry.base import BaseGeometry
+
+from svgpcr.annotations.geometry import polygons_of
+from svgpcr.annotations.text import folded
+from svgpcr.study.config import StudyConfig
+from svgpcr.study.overlaps import insides_meet
+
+
+def listed(names: Sequence[str], at_most: int) -> str:
+    rest = len(names) - at_most
+    return ", ".join(names[:at_most]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def too_few_classes(classes: Sequence[str]) -> str | None:
+    """Why nothing can be learnt yet, if that is so."""
+    if not classes:
+        return (
+            "The study has no annotations with a class. Outline at least two kinds of tissue, such "
+            "as tumor and stroma, and give each shape its class as its group."
+        )
+    if len(classes) == 1:
+        return (
+            f"The study has only one class, {classes[0]}. Draw a second kind of tissue, or draw "
+            "roi shapes and name the class of what is left in them with `undrawn` in svgpcr.yaml."
+        )
+    return None
+
+
+def similar_names(classes: Sequence[str], config: StudyConfig) -> Iterator[str]:
+    """Pairs that look like one class spelt in two ways, unless the study lists both."""
+    declared = {folded(rule.name) for rule in config.classes}
+    for pair in combinations(classes, 2):
+        if not set(map(folded, pair)) <= declared and _are_alike(*map(_bare, pair)):
+            kept, other = (
+                json.dumps(name, ensure_ascii=False)
+                for name in sorted(pair, key=lambda name: folded(name) not in declared)
+            )
+            yield (
+                f"{pair[0]} and {pair[1]} are two classes. If they are one, merge them in "
+                f"svgpcr.yaml with `classes: {{{kept}: {{merge: [{other}]}}}}`."
+            )
+
+
+def _bare(name: str) -> str:
+    """Letters and digits, without accents."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", folded(name))))
+
+
+def _are_alike(first: str, second: str) -> bool:
+    if re.findall(r"\d+", first) != re.findall(r"\d+", second):  # Gleason 3 and Gleason 4.
+        return False
+    matcher = SequenceMatcher(None, first, second)
+    return matcher.quick_ratio() >= 0.8 and matcher.ratio() >= 0.8
+
+
+def lone_annotators(
+    slides: Sequence[Mapping[str, Mapping[str, BaseGeometry]]], annotators: Sequence[str]
+) -> Iterator[str]:
+    """People who can be compared with nobody."""
+    if len(annotators) == 1:
+        yield f"{annotators[0]} is the only annotator, so reliability cannot be measured."
+        return
+    alone = set(annotators)
+    for drawn in slides:
+        if len(drawn) > 1 and alone & drawn.keys():
+            alone -= _overlapping(drawn, alone)
+    if alone:
+        yield (
+            f"No region is shared with anyone else by {listed(sorted(alone), 50)}, so their "
+            "reliability is only weakly known. Have everyone draw a few of the same regions."
+        )
+
+
+def _overlapping(drawn: Mapping[str, Mapping[str, BaseGeometry]], among: set[str]) -> set[str]:
+    """Those of `among` who share area with someone on this slide."""
+    parts = {name: polygons_of(np.array([*areas.values()])) for name, areas in drawn.items()}
+    polygons = np.concatenate([*parts.values()])
+    owner = np.repeat(np.arange(len(parts)), [len(own) for own in parts.values()])
+    tree = shapely.STRtree(polygons)
+
+    def shares(polygon: BaseGeometry, person: int) -> bool:
+        near = tree.query(polygon)
+        others = polygons[near[owner[near] != person]]
+        return any(insides_meet(np.array([polygon]), np.array([other]))[0] for other in others)
+
+    return {
+        name
+        for person, name in enumerate(parts)
+        if name in among and any(shares(polygon, person) for polygon in parts[name])
+    }

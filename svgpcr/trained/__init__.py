@@ -1,0 +1,1 @@
+"""A trained model, its record of the crowd, and its file."""

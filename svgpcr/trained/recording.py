@@ -1,0 +1,105 @@
+"""Notes down, at the end of training, all that the report will need of the study."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from scipy import sparse
+
+from svgpcr.model.interface import Fit, TrainingSet
+from svgpcr.model.intervals import reliability_intervals
+from svgpcr.study.survey import Survey
+from svgpcr.trained.examples import pictured_examples
+from svgpcr.trained.record import CrowdRecord, Pair, Work
+
+if TYPE_CHECKING:
+    from svgpcr.sampling.cells import CellSample
+
+CURVE_POINTS = 200
+
+
+def record_crowd(
+    survey: Survey,
+    sample: "CellSample",
+    fit: Fit,
+) -> CrowdRecord:
+    """Runs in every training, so it works from the sample and reads only a few thumbnails."""
+    data = sample.data
+    truth = fit.true_label_proba * data.weight[:, None]
+    low, high = reliability_intervals(data, fit)
+    return CrowdRecord(
+        classes=survey.classes,
+        annotators=survey.annotators,
+        experts=survey.experts,
+        mix=_listed(truth.sum(axis=0) / truth.sum(), 6),
+        reliability=_listed(np.clip(fit.reliability, 0, 1), 6),
+        low=_listed(np.clip(low, 0, 1), 4),
+        high=_listed(np.clip(high, 0, 1), 4),
+        cells=_listed(data.votes.confusion_counts(truth), 1),
+        regions=regions_met(data, fit.true_label_proba).tolist(),
+        shared=_listed(shared_share(data), 4),
+        pairs=tuple(pairs(data)),
+        work=tuple(_work(survey)),
+        curve=_listed(fit.curve[:: len(fit.curve) // CURVE_POINTS + 1], 5),
+        warnings=survey.warnings,
+        examples=tuple(pictured_examples(survey, sample, fit)),
+    )
+
+
+def regions_met(data: TrainingSet, truth: NDArray[Any]) -> NDArray[np.int64]:
+    """(annotator, true): in how many regions a person labelled a cell that likely is that class."""
+    votes = data.votes
+    shape = (int(data.region.max()) + 1, votes.n_annotators, votes.n_classes)
+    met = (data.region[votes.item], votes.annotator, truth.argmax(1)[votes.item])
+    distinct = np.unique(np.ravel_multi_index(met, shape)) % (shape[1] * shape[2])
+    return np.bincount(distinct, minlength=shape[1] * shape[2]).reshape(shape[1:])
+
+
+def shared_share(data: TrainingSet) -> NDArray[np.float64]:
+    """(annotator,): the share of a person's cells that somebody else labelled too."""
+    votes = data.votes
+    weight = data.weight[votes.item]
+    is_shared = np.bincount(votes.item)[votes.item] > 1
+    shared = np.bincount(votes.annotator, weight * is_shared, votes.n_annotators)
+    return np.asarray(shared / np.bincount(votes.annotator, weight, votes.n_annotators).clip(1e-9))
+
+
+def pairs(data: TrainingSet) -> Iterator[Pair]:
+    """Agreement of every two people who overlap, as products of sparse (item, annotator) tables."""
+    votes = data.votes
+
+    def table(chosen: NDArray[np.bool_]) -> Any:
+        entries = (np.ones(chosen.sum()), (votes.item[chosen], votes.annotator[chosen]))
+        return sparse.csc_array(entries, shape=(votes.n_items, votes.n_annotators))
+
+    def together(first: Any, second: Any) -> Any:
+        return (first.T @ second.multiply(data.weight[:, None])).toarray()
+
+    said = [table(votes.label == label) for label in range(votes.n_classes)]
+    voted = table(votes.label >= 0)
+    cells, both = (voted.T @ voted).toarray(), together(voted, voted).clip(1e-9)
+    same = sum(together(one, one) for one in said) / both
+    by_chance = sum(share * share.T for share in (together(one, voted) / both for one in said))
+    shares = np.stack([same, by_chance], axis=-1).clip(0, 1).round(4)
+    for first, second in np.argwhere(np.triu(cells, 1)).tolist():
+        yield Pair(first, second, int(cells[first, second]), *shares[first, second].tolist())
+
+
+def _work(survey: Survey) -> Iterator[Work]:
+    place = {name: index for index, name in enumerate(survey.annotators)}
+    for slide in survey.slides:
+        pixel_mm2 = (slide.slide.header.mpp / 1000) ** 2
+        for annotator, drawn in slide.drawn.items():
+            shapes = [drawn.get(name, shapely.MultiPolygon()) for name in survey.classes]
+            yield Work(
+                slide=slide.name,
+                annotator=place[annotator],
+                area_mm2=_listed(shapely.area(shapes) * pixel_mm2, 8),
+                outlines=tuple(shapely.get_num_geometries(shapes).tolist()),
+            )
+
+
+def _listed(values: Any, decimals: int) -> Any:
+    return np.asarray(values, dtype=float).round(decimals).tolist()

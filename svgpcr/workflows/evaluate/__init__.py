@@ -1,0 +1,1 @@
+"""`evaluate`: what is held out, how it is scored, and how the scores are shown."""

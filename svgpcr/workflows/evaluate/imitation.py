@@ -1,0 +1,123 @@
+"""Can the model draw as each person does? The paper's Table 3 and Figure 4.
+
+The regions that several people drew are split in two. Each half is held out in turn, and every
+person's drawing of it is predicted from their confusion matrix.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import t as student
+
+from svgpcr.annotations.geometry import polygons_of
+from svgpcr.errors import StudyError
+from svgpcr.maps.dice import shapes_of
+from svgpcr.maps.tissue_map import TissueMap
+from svgpcr.model.votes import Floats
+from svgpcr.slides.slide import Pixels
+from svgpcr.study.survey import SlideSurvey
+from svgpcr.workflows.evaluate.cross_validation import CrossValidation, Trained
+from svgpcr.workflows.evaluate.figures import Canvas
+from svgpcr.workflows.evaluate.metrics import Estimate, class_dice, ratio
+from svgpcr.workflows.evaluate.splits import Areas, drawn_area, hold_out, is_trainable, only
+
+SLIVER_UM2 = 50.0**2
+PICTURE_PX = 384
+PICTURE_UM = 600.0
+PEOPLE_A_HALF = 2
+
+
+@dataclass(frozen=True)
+class AnnotatorDice:
+    """Dice against one person's held-out drawing: overall, and then for each class."""
+
+    imitated: Floats
+    """Of the prediction as that person."""
+    plain: Floats
+
+
+@dataclass(frozen=True)
+class Imitation:
+    people: Mapping[str, AnnotatorDice]
+    truth: Floats | None
+    """The plain prediction against the true drawing of the same regions, where there is one."""
+    pictures: Sequence[Mapping[str, Pixels]]
+    """Rows of titled pictures."""
+
+
+def imitate(
+    validation: CrossValidation, halves: Sequence[Areas], crowd: Collection[str], truth: str | None
+) -> Imitation:
+    n_classes = len(validation.survey.classes)
+    areas: dict[str, Floats] = defaultdict(lambda: np.zeros((2, n_classes, n_classes + 1)))
+    pictures: dict[str, Mapping[str, Pixels]] = {}
+    for number, half in enumerate(halves, 1):
+        part = validation.within(f"Shared regions {number} of {len(halves)}")
+        fold = hold_out(validation.survey, half, validation.gap_px)
+        train, test = only(fold.train, crowd), only(fold.test, {*crowd, truth or ""})
+        if not is_trainable(train, crowd):
+            raise StudyError("Too little is drawn away from the shared regions to learn from.")
+        trained = part.fit(train, part.sample(train, ["svgpcr"]), "svgpcr")
+        mapper = part.mapper([trained])
+        largest = max(test.slides, key=lambda slide: half[slide.name].area)
+        for slide in test.slides:
+            (plain,) = part.maps(mapper, slide)
+            for person in slide.drawn:
+                both = part.compare(slide, person, [trained.drawn_by(person, plain), plain])
+                areas[person] += np.stack([each.confusion(n_classes) for each in both])
+            if slide is largest:
+                pictures.update(_pictures(slide, plain, trained, truth, shown=set(pictures)))
+    # Someone who drew next to the shared regions, and strayed in by a sliver, is not rated on it.
+    least_um2 = min(SLIVER_UM2, *sorted(areas[one][0].sum() for one in crowd)[-2:])
+    rated = [person for person in sorted(areas) if areas[person][0].sum() >= least_um2]
+    people = {person: AnnotatorDice(*_dice(areas[person])) for person in rated}
+    reference = people.pop(truth or "", None)
+    return Imitation(people, reference.plain if reference else None, list(pictures.values()))
+
+
+def over_people(scores: Floats) -> Estimate:
+    """The mean of those known, with Student's 95% interval."""
+    known = scores[np.isfinite(scores)]
+    if len(known) < 2:
+        return Estimate(float(known[0]) if len(known) else np.nan)
+    mean = float(known.mean())
+    margin = student.ppf(0.975, len(known) - 1) * known.std(ddof=1) / np.sqrt(len(known))
+    return Estimate(mean, max(0, mean - margin), min(1, mean + margin))
+
+
+def _dice(areas: Floats) -> Floats:
+    """(map, drawn, mapped) to (map, 1 + class). The overall Dice pools the classes' areas."""
+    both = np.trace(areas, axis1=1, axis2=2)
+    overall = ratio(2 * both, areas.sum(axis=(1, 2)) + areas[..., :-1].sum(axis=(1, 2)))
+    return np.column_stack([overall, class_dice(areas)])
+
+
+def _pictures(
+    slide: SlideSurvey, plain: TissueMap, trained: Trained, truth: str | None, shown: set[str]
+) -> Iterator[tuple[str, dict[str, Pixels]]]:
+    """The largest region, for the people whose learnt habits are the most lopsided.
+
+    They are chosen without a look at how well they are predicted.
+    """
+    region = max(polygons_of(drawn_area(slide)), key=lambda polygon: polygon.area)
+    middle = region.point_on_surface().buffer(PICTURE_UM / 2 / plain.mpp, cap_style="square")
+    view = region & middle
+    canvas = Canvas.of(slide.slide, view.bounds, PICTURE_PX, plain.colors)
+    common = {"Tissue": canvas.pixels}
+    if truth and truth in slide.drawn:
+        common[f"{truth} drew (truth)"] = canvas.painted(slide.drawn[truth])
+    common["Plain prediction"] = canvas.painted(shapes_of(plain))
+    people = [
+        person
+        for person, shapes in slide.drawn.items()
+        if person not in {truth, *shown} and view.intersects(list(shapes.values())).any()
+    ]
+    people.sort(key=lambda person: -np.ptp(trained.habit_of(person).sum(axis=1)))
+    for person in people[:PEOPLE_A_HALF]:
+        own = {
+            f"{person} drew": canvas.painted(slide.drawn[person]),
+            f"Predicted as {person}": canvas.painted(shapes_of(trained.drawn_by(person, plain))),
+        }
+        yield person, common | own

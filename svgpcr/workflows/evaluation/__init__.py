@@ -1,1 +1,0 @@
-"""The parts of `evaluate`: what is held out, how it is scored, and how the scores are shown."""

@@ -1,0 +1,1 @@
+"""`suggest`: which drawings to review, and who annotates where next."""

@@ -1,0 +1,70 @@
+"""The review queue: small squares in which one person's drawing most likely is wrong."""
+
+import heapq
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from svgpcr.grid import Box
+from svgpcr.model.votes import Floats
+from svgpcr.sampling.votes import as_votes
+from svgpcr.trained.posterior import inferred_truth
+from svgpcr.workflows.suggest.look import Look
+
+SIDE_UM = 40
+APART = 3
+"""Of this many squares each way, only the worst is queued, so one mistake is not listed often."""
+LEAST_WRONG = 0.2
+
+
+@dataclass(frozen=True)
+class Review:
+    slide: str
+    annotator: str
+    box: Box
+    """In base pixels."""
+    drawn_as: str
+    likely: str
+    wrong_share: float
+    """The expected share of the square that is drawn as `drawn_as`, and is not."""
+
+
+def review_queue(
+    looks: Sequence[Look],
+    people: Sequence[str],
+    classes: Sequence[str],
+    log_likelihood: Floats,
+    length: int,
+) -> list[Review]:
+    """The likeliest mistakes first."""
+    found = (one for look in looks for one in _mistakes(look, people, classes, log_likelihood))
+    return heapq.nlargest(length, found, key=lambda review: review.wrong_share)
+
+
+def _mistakes(
+    look: Look, people: Sequence[str], classes: Sequence[str], log_likelihood: Floats
+) -> Iterator[Review]:
+    votes = as_votes(look.said, len(classes))
+    if not len(votes.item):
+        return
+    rivals = inferred_truth(look.probabilities, votes, log_likelihood)[votes.item]
+    rivals[np.arange(len(rivals)), votes.label] = 0
+    side_px = round(max(SIDE_UM / look.mpp, look.spacing_px))
+    square_xy = (look.base_xy[votes.item] // side_px).astype(np.int64)
+    keys = np.column_stack([votes.annotator, votes.label, square_xy])
+    squares, square, voted = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
+    rival_cells = np.stack([np.bincount(square, column) for column in rivals.T], axis=1)
+    wrong_share = rival_cells.sum(axis=1) / np.maximum(voted, (side_px / look.spacing_px) ** 2)
+    worst_first = np.argsort(-wrong_share, kind="stable")[: (wrong_share >= LEAST_WRONG).sum()]
+    neighbourhoods = squares[worst_first] // (1, 1, APART, APART)
+    for index in worst_first[np.unique(neighbourhoods, axis=0, return_index=True)[1]]:
+        person, label, x, y = squares[index].tolist()
+        yield Review(
+            slide=look.slide,
+            annotator=people[person],
+            box=Box(x, y, x + 1, y + 1).scaled(side_px) & Box(0, 0, *look.size_px),
+            drawn_as=classes[label],
+            likely=classes[rival_cells[index].argmax()],
+            wrong_share=float(wrong_share[index]),
+        )

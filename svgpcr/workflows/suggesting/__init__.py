@@ -1,1 +1,0 @@
-"""The steps of `suggest`: look at the tissue, then queue places to review and plan new work."""
