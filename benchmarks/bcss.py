@@ -14,13 +14,12 @@ from shapely.geometry.base import BaseGeometry
 from benchmarks.common import DATA
 from svgpcr.simulate.crowd import (
     CrowdWork,
-    Mask,
-    mild_crowd,
     outlines,
     simulate_crowd,
-    standard_crowd,
 )
+from svgpcr.simulate.crowds import named_crowds
 from svgpcr.simulate.study import write_drawing
+from svgpcr.simulate.styles import Mask
 from svgpcr_cli.main import main
 
 Codes = Mapping[str, Sequence[int]]
@@ -29,7 +28,8 @@ Codes = Mapping[str, Sequence[int]]
 THREE_CLASSES: Codes = {"tumor": [1], "stroma": [2], "necrosis": [4]}
 TUMOR_OR_NOT: Codes = {"tumor": [1], "other": [2, 4, 21]}
 COLORS = {"tumor": "#d62728", "stroma": "#2ca02c", "necrosis": "#7f7f7f", "other": "#1f77b4"}
-CROWDS = {"standard": standard_crowd, "mild": mild_crowd}
+CROWDS = ("standard", "mild")
+MPP = 0.3
 EXPERT = "expert"
 OTHER_HALF = {"top": "bottom", "bottom": "top"}
 GAP_PX = 112
@@ -85,10 +85,10 @@ def write_bcss_study(
     if crowd is None:
         return []
     masks = [truth_mask(name, codes, half) for name in names]
-    work = simulate_crowd(masks, len(classes), CROWDS[crowd](classes), seed)
+    work = simulate_crowd(masks, MPP, len(classes), named_crowds(classes)[crowd], seed)
     for name, slide in zip(names, work, strict=True):
         for person, drawn in slide.drawn.items():
-            write_drawing(folder, person, name, outlines(drawn, classes), COLORS)
+            write_drawing(folder, person, name, outlines(drawn, classes, slide.step_px), COLORS)
     return work
 
 

@@ -12,7 +12,8 @@ import numpy as np
 
 from benchmarks import bcss
 from benchmarks.common import print_table
-from svgpcr.simulate.crowd import STEP_PX, CrowdWork, Mask
+from svgpcr.simulate.crowd import CrowdWork
+from svgpcr.simulate.styles import Mask
 
 SEEDS = range(3)
 
@@ -26,8 +27,8 @@ def wrong_share(pieces: Iterable[tuple[Mask, Mask]]) -> float:
 def queued(row: Mapping[str, str], work: CrowdWork) -> tuple[Mask, Mask]:
     """All that the person drew in the row's square, whichever class the row doubts."""
     left, top, width, height = (int(row[key]) for key in ("left", "top", "width", "height"))
-    rows = slice(top // STEP_PX, (top + height) // STEP_PX)
-    columns = slice(left // STEP_PX, (left + width) // STEP_PX)
+    rows = slice(top // work.step_px, (top + height) // work.step_px)
+    columns = slice(left // work.step_px, (left + width) // work.step_px)
     return work.drawn[row["annotator"]][rows, columns], work.truth[rows, columns]
 
 

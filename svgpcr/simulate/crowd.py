@@ -1,12 +1,9 @@
-"""Simulated annotators, each with a habit, who outline any truth mask.
-
-Their mistakes come in blobs and along borders, as people's do, so neighbouring votes are far from
-independent. A few regions are drawn by everyone, and the rest by one person each.
-"""
+"""Simulated annotators, each with a style of drawing, who outline any true masks."""
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -15,122 +12,83 @@ from shapely import MultiPolygon
 
 from svgpcr.annotations.vectorize.trace import trace
 from svgpcr.grid import Box, Grid
-from svgpcr.simulate.noise import smooth_noise
+from svgpcr.simulate.styles import Mask, Style, Tissue
 
-Mask = NDArray[np.uint8]
-"""(row, column): 0 where there is nothing to draw, i + 1 on class i."""
-
-STEP_PX = 4
-"""People draw on a grid this coarse."""
-SHARED_SHARE = 1 / 5
+STEP_UM = 2.0
+"""People draw on a grid about this coarse."""
 SHARED_AT_LEAST = 2
 
 
 @dataclass(frozen=True)
 class Person:
     name: str
-    error_rate: float
-    """The share of all tissue that they label without looking."""
-    favourite: int | None = None
-    """The index of the class that they then say; with None, one at random."""
+    style: Style
+    where: Literal["in turn", "shared", "a quarter", "everywhere"] = "in turn"
+    """Regions go to those who draw `in turn`, and a few `shared` ones to all of them."""
 
 
 @dataclass(frozen=True)
-class Scale:
-    """The sizes of a study's regions and of its people's mistakes, in base pixels."""
+class Layout:
+    """How a study's work is shared out, and the size of its people's slips."""
 
-    region_px: int = 640
-    blob_px: float = 80.0
-    """The sigma of the blurred noise from which mistakes are cut."""
-    border_px: float = 8.0
-    """How far borders are smoothed and shifted."""
+    region_um: float = 200
+    shared: float = 0.15
+    blob_um: float = 24
+    border_um: float = 2.4
 
 
 @dataclass(frozen=True)
 class CrowdWork:
-    """What a crowd drew on one slide. Every mask is on a grid of `STEP_PX`."""
+    """What a crowd drew on one slide. Every mask is on a grid of `step_px` base pixels."""
 
+    step_px: int
     truth: Mask
     drawn: Mapping[str, Mask]
     would_draw: Mapping[str, Mask]
     """Each person's version of the whole slide, of which `drawn` is their regions."""
 
 
-def standard_crowd(classes: Sequence[str]) -> tuple[Person, ...]:
-    """Eight people, hard on purpose: half of them share one bias, so the majority is misled."""
-    return (
-        Person("careful-1", 0.05),
-        Person("careful-2", 0.05),
-        *(
-            Person(f"overcalls-{classes[0]}-{number}", rate, favourite=0)
-            for number, rate in enumerate((0.35, 0.43, 0.51, 0.59), 1)
-        ),
-        Person(f"overcalls-{classes[1]}", 0.67, favourite=1),
-        Person("careless", 0.70),
-    )
-
-
-def mild_crowd(classes: Sequence[str]) -> tuple[Person, ...]:
-    """The standard crowd with a third of its error rates."""
-    return tuple(replace(one, error_rate=one.error_rate / 3) for one in standard_crowd(classes))
-
-
 def simulate_crowd(
     truths: Sequence[Mask],
+    mpp: float,
     n_classes: int,
     people: Sequence[Person],
     seed: int,
-    scale: Scale = Scale(),
+    layout: Layout = Layout(),
 ) -> list[CrowdWork]:
-    """Has `people` outline each slide, given its truth in base pixels."""
-    random = np.random.default_rng(seed)
-    turns = itertools.cycle(person.name for person in people)
-    work = []
-    for base_truth in truths:
-        truth = coarsened(base_truth)
-        would_draw = {one.name: imitate(truth, n_classes, one, random, scale) for one in people}
-        drawn = {name: np.zeros_like(truth) for name in would_draw}
-        regions = list(_regions(truth, scale.region_px // STEP_PX))
-        n_shared = max(SHARED_AT_LEAST, round(SHARED_SHARE * len(regions)))
-        for place, index in enumerate(random.permutation(len(regions))):
-            for name in would_draw if place < n_shared else [next(turns)]:
-                drawn[name][regions[index]] = would_draw[name][regions[index]]
-        work.append(CrowdWork(truth, drawn, would_draw))
-    return work
+    """Has `people` outline each slide, given its truth in base pixels.
 
-
-def imitate(
-    truth: Mask, n_classes: int, person: Person, random: np.random.Generator, scale: Scale = Scale()
-) -> Mask:
-    """How `person` would label all of `truth`, which is on a grid of `STEP_PX`."""
-
-    def blobs() -> NDArray[np.float32]:
-        return smooth_noise(random, truth.shape, scale.blob_px / STEP_PX)
-
-    border = scale.border_px / STEP_PX
-    rows, columns = np.indices(truth.shape, dtype=np.float32)
-    shifted = columns + border / 2 * blobs(), rows + border / 2 * blobs()
-    nearness = [
-        cv2.GaussianBlur((truth == index + 1).astype(np.float32), (0, 0), border)
-        for index in range(n_classes)
-    ]
-    outlined = np.argmax(
-        [cv2.remap(near, *shifted, cv2.INTER_LINEAR) + 1e-3 * near for near in nearness], axis=0
-    )
-    guessed = np.argmax([blobs() for _ in range(n_classes)], axis=0)
-    lapse = blobs()
-    is_lapse = lapse < np.quantile(lapse[truth > 0], person.error_rate)
-    said = np.where(is_lapse, guessed if person.favourite is None else person.favourite, outlined)
-    return np.where(truth > 0, said + 1, 0).astype(np.uint8)
-
-
-def true_reliability(
-    work: Sequence[CrowdWork], n_classes: int, *, everywhere: bool = False
-) -> dict[str, NDArray[np.float64]]:
-    """Each person's (said, true) matrix, counted on what they drew; NaN for a class never met.
-
-    With `everywhere`, it is counted as if they had drawn all of the tissue.
+    A person's drawing does not change when others are added after her, unless they draw `in turn`.
     """
+    step_px, dealer = max(1, round(STEP_UM / mpp)), np.random.default_rng(seed)
+    step_um, randoms = step_px * mpp, dealer.spawn(len(people))
+    coarse = [coarsened(truth, step_px) for truth in truths]
+    side = round(layout.region_um / step_um)
+    regions = [(slide, at) for slide, truth in enumerate(coarse) for at in _regions(truth, side)]
+    regions = [regions[index] for index in dealer.permutation(len(regions))]
+    n_shared = max(SHARED_AT_LEAST, round(layout.shared * len(regions)))
+    in_turn, turns = sum(one.where == "in turn" for one in people), itertools.count(n_shared)
+    drawn: list[dict[str, Mask]] = [{} for _ in truths]
+    would_draw: list[dict[str, Mask]] = [{} for _ in truths]
+    for person, random in zip(people, randoms, strict=True):
+        for slide, truth in enumerate(coarse):
+            tissue = Tissue(truth, n_classes, step_um, random, layout.blob_um, layout.border_um)
+            whole = would_draw[slide][person.name] = person.style(tissue)
+            drawn[slide][person.name] = whole * (person.where == "everywhere")
+        hers = regions[:n_shared] if person.where in ("in turn", "shared") else []
+        if person.where == "in turn":
+            hers += regions[next(turns) :: in_turn]
+        elif person.where == "a quarter":
+            hers = [regions[index] for index in random.permutation(len(regions))[::4]]
+        for slide, at in hers:
+            drawn[slide][person.name][at] = would_draw[slide][person.name][at]
+    return [CrowdWork(step_px, *parts) for parts in zip(coarse, drawn, would_draw, strict=True)]
+
+
+def true_counts(
+    work: Sequence[CrowdWork], n_classes: int, *, everywhere: bool = False
+) -> dict[str, NDArray[np.int64]]:
+    """Each person's (said, true) cells. With `everywhere`, as if they had drawn on all tissue."""
     side = n_classes + 1
     matrices = {}
     for name in work[0].drawn:
@@ -139,18 +97,25 @@ def true_reliability(
             for slide in work
         ]
         counts = np.bincount(np.concatenate(pairs, axis=None), minlength=side**2)
-        counts = counts.reshape(side, side)[1:, 1:]
-        with np.errstate(invalid="ignore"):
-            matrices[name] = counts / counts.sum(axis=0)
+        matrices[name] = counts.reshape(side, side)[1:, 1:]
     return matrices
 
 
-def coarsened(truth: Mask) -> Mask:
-    """A mask in base pixels on the grid of `STEP_PX`, by each cell's centre."""
-    return truth[STEP_PX // 2 :: STEP_PX, STEP_PX // 2 :: STEP_PX].copy()
+def true_reliability(
+    work: Sequence[CrowdWork], n_classes: int, *, everywhere: bool = False
+) -> dict[str, NDArray[np.float64]]:
+    """Each person's (said, true) confusion matrix; NaN for a class that they never met."""
+    counts = true_counts(work, n_classes, everywhere=everywhere)
+    with np.errstate(invalid="ignore"):
+        return {name: cells / cells.sum(axis=0) for name, cells in counts.items()}
 
 
-def outlines(mask: Mask, classes: Sequence[str], step_px: int = STEP_PX) -> dict[str, MultiPolygon]:
+def coarsened(truth: Mask, step_px: int) -> Mask:
+    """A mask in base pixels on a grid of `step_px`, by each cell's centre."""
+    return truth[step_px // 2 :: step_px, step_px // 2 :: step_px].copy()
+
+
+def outlines(mask: Mask, classes: Sequence[str], step_px: int) -> dict[str, MultiPolygon]:
     """The shapes of each class in `mask`, in base pixels."""
     polygons = trace(mask, Grid(step_px)).polygons
     return {classes[label - 1]: MultiPolygon(parts) for label, parts in polygons.items() if parts}

@@ -12,17 +12,19 @@ from shapely.geometry.base import BaseGeometry
 from svgpcr.annotations.layers import drawing_document
 from svgpcr.output import written_whole
 from svgpcr.simulate.crowd import (
+    Layout,
     Person,
-    Scale,
     coarsened,
     outlines,
     simulate_crowd,
-    standard_crowd,
     true_reliability,
 )
+from svgpcr.simulate.crowds import standard_crowd
 from svgpcr.simulate.slide import CLASSES, COLORS, generate_slide, write_slide
+from svgpcr.simulate.styles import lapses
 
 MPP = 0.5
+STEP_PX = 4
 HELD_OUT = "unseen"
 
 
@@ -32,16 +34,20 @@ class Design:
     width_px: int
     height_px: int
     people: tuple[Person, ...]
-    scale: Scale
+    layout: Layout
 
 
-DEMO = Design(3, 1536, 1152, standard_crowd(CLASSES), Scale(320, blob_px=40, border_px=4))
+DEMO = Design(3, 1536, 1152, standard_crowd(CLASSES), Layout(160, 0.2, blob_um=20, border_um=2))
 SMALL = Design(
     2,
     768,
     768,
-    (Person("careful", 0.05), Person("overcalls-tumor", 0.5, favourite=0), Person("careless", 0.4)),
-    Scale(240, blob_px=24, border_px=4),
+    (
+        Person("careful", lapses(0.05)),
+        Person("overcalls-tumor", lapses(0.5, favourite=0)),
+        Person("careless", lapses(0.4)),
+    ),
+    Layout(120, 0.22, blob_um=12, border_um=2),
 )
 
 
@@ -76,14 +82,14 @@ def write_study(
         write_slide(path, slide.pixels, MPP)
         masks.append(slide.truth)
     truth = {
-        path.stem: outlines(coarsened(mask), CLASSES)
+        path.stem: outlines(coarsened(mask, STEP_PX), CLASSES, STEP_PX)
         for path, mask in zip(paths, masks, strict=True)
     }
 
-    work = simulate_crowd(masks[:-1], len(CLASSES), design.people, seed, design.scale)
+    work = simulate_crowd(masks[:-1], MPP, len(CLASSES), design.people, seed, design.layout)
     for path, crowd in zip(paths[:-1], work, strict=True):
         for name, drawn in crowd.drawn.items():
-            write_drawing(study, name, path.stem, outlines(drawn, CLASSES))
+            write_drawing(study, name, path.stem, outlines(drawn, CLASSES, crowd.step_px))
         if faultless:
             write_drawing(study, faultless, path.stem, truth[path.stem])
 
