@@ -16,6 +16,9 @@ Pixels = NDArray[np.uint8]
 """(row, column, RGB)."""
 Normaliser = Callable[[Pixels], Pixels]
 
+USUAL_MPP = 0.5
+"""That of a scan at 20x."""
+
 
 @dataclass(frozen=True)
 class Header:
@@ -69,6 +72,10 @@ class Header:
                 "Give it with --mpp, in micrometres per pixel (about 0.25 at 40x, 0.5 at 20x)."
             )
         return self.known_mpp
+
+    def rough_px(self, length_um: float) -> float:
+        """In base pixels, a length that need only be about right, such as the width of a mark."""
+        return length_um / (self.known_mpp or USUAL_MPP)
 
     @property
     def frame(self) -> int:

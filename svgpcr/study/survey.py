@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import cached_property
 
 import shapely
 from shapely.geometry.base import BaseGeometry
@@ -16,6 +17,7 @@ from svgpcr.progress import Progress, silent, tracked
 from svgpcr.slides.slide import Slide
 from svgpcr.study import warnings as advice
 from svgpcr.study.rules import Tally
+from svgpcr.study.shared import Shared, shared_regions
 from svgpcr.study.study import Study
 
 
@@ -25,6 +27,12 @@ class SlideSurvey:
     slide: Slide
     drawn: Mapping[str, Mapping[str, BaseGeometry]]
     """By annotator and class: repaired, clipped to the slide, and disjoint for each annotator."""
+    patient: str | None = None
+    """As slides.csv gives it."""
+
+    @cached_property
+    def shared(self) -> Shared:
+        return shared_regions(self.drawn, self.slide.header)
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,19 @@ class Survey:
     annotators: tuple[str, ...]
     experts: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    name: str = ""
+    """The study's."""
+
+    def shared_shares(self) -> dict[str, float]:
+        """For each annotator, the share of her drawn area that someone else drew too."""
+        drawn, shared = dict.fromkeys(self.annotators, 0.0), dict.fromkeys(self.annotators, 0.0)
+        for slide in self.slides:
+            px_per_um2 = slide.slide.header.rough_px(1) ** 2
+            for person, areas in slide.drawn.items():
+                area_um2 = sum(area.area for area in areas.values()) / px_per_um2
+                drawn[person] += area_um2
+                shared[person] += area_um2 * slide.shared.shares[person]
+        return {person: area and area / drawn[person] for person, area in shared.items()}
 
     def fingerprint(self) -> str:
         """Text that changes when any drawing, class, colour, expert or slide does."""
@@ -98,9 +119,19 @@ def survey(
             *dict.fromkeys(study.warnings),
             *tally.warnings(classes),
             *advice.similar_names(classes, study.config),
-            *advice.lone_annotators([slide.drawn for slide in slides], annotators),
+            *advice.lone_annotators(annotators, _sharing_nothing(slides, annotators)),
         ),
+        name=study.name,
     )
+
+
+def _sharing_nothing(slides: Sequence[SlideSurvey], annotators: Sequence[str]) -> set[str]:
+    """Those whose shared share is 0. A few slides mostly settle that, so the rest are spared."""
+    alone = set(annotators)
+    for slide in slides:
+        if alone & slide.drawn.keys():
+            alone -= {person for person, share in slide.shared.shares.items() if share}
+    return alone
 
 
 def _require_at_most(limit: int, names: Sequence[str], what: str, fix: str) -> None:

@@ -3,18 +3,12 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import combinations
 
-import numpy as np
-import shapely
-from shapely.geometry.base import BaseGeometry
-
-from svgpcr.annotations.geometry import polygons_of
 from svgpcr.annotations.text import folded
 from svgpcr.study.config import StudyConfig
-from svgpcr.study.overlaps import insides_meet
 
 
 def listed(names: Sequence[str], at_most: int) -> str:
@@ -64,38 +58,12 @@ def _are_alike(first: str, second: str) -> bool:
     return matcher.quick_ratio() >= 0.8 and matcher.ratio() >= 0.8
 
 
-def lone_annotators(
-    slides: Sequence[Mapping[str, Mapping[str, BaseGeometry]]], annotators: Sequence[str]
-) -> Iterator[str]:
+def lone_annotators(annotators: Sequence[str], alone: Collection[str]) -> Iterator[str]:
     """People who can be compared with nobody."""
     if len(annotators) == 1:
         yield f"{annotators[0]} is the only annotator, so reliability cannot be measured."
-        return
-    alone = set(annotators)
-    for drawn in slides:
-        if len(drawn) > 1 and alone & drawn.keys():
-            alone -= _overlapping(drawn, alone)
-    if alone:
+    elif alone:
         yield (
             f"No region is shared with anyone else by {listed(sorted(alone), 50)}, so their "
             "reliability is only weakly known. Have everyone draw a few of the same regions."
         )
-
-
-def _overlapping(drawn: Mapping[str, Mapping[str, BaseGeometry]], among: set[str]) -> set[str]:
-    """Those of `among` who share area with someone on this slide."""
-    parts = {name: polygons_of(np.array([*areas.values()])) for name, areas in drawn.items()}
-    polygons = np.concatenate([*parts.values()])
-    owner = np.repeat(np.arange(len(parts)), [len(own) for own in parts.values()])
-    tree = shapely.STRtree(polygons)
-
-    def shares(polygon: BaseGeometry, person: int) -> bool:
-        near = tree.query(polygon)
-        others = polygons[near[owner[near] != person]]
-        return any(insides_meet(np.array([polygon]), np.array([other]))[0] for other in others)
-
-    return {
-        name
-        for person, name in enumerate(parts)
-        if name in among and any(shares(polygon, person) for polygon in parts[name])
-    }
