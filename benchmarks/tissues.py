@@ -97,6 +97,7 @@ def splits(tissue: str, use: str = "report") -> Iterator[Split]:
             # The published masks have the epithelium or tumor second.
             Field(folder / "images" / f"{name}.jpg", np.array([0, 2, 1], np.uint8)[mask])
             for name, mask in zip(names, masks, strict=True)
+            if mask.any()
         ]
 
     for fold in 0, 1:

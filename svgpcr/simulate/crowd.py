@@ -73,7 +73,7 @@ def simulate_crowd(
     for person, random in zip(people, randoms, strict=True):
         for slide, truth in enumerate(coarse):
             tissue = Tissue(truth, n_classes, step_um, random, layout.blob_um, layout.border_um)
-            whole = would_draw[slide][person.name] = person.style(tissue)
+            whole = would_draw[slide][person.name] = person.style(tissue) if truth.any() else truth
             drawn[slide][person.name] = whole * (person.where == "everywhere")
         hers = regions[:n_shared] if person.where in ("in turn", "shared") else []
         if person.where == "in turn":

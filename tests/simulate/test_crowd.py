@@ -31,7 +31,7 @@ def test_noise_has_unit_deviation_and_the_blur_asked_for(sigma):
 @pytest.mark.parametrize("favourite", [None, 1])
 @pytest.mark.parametrize(("style", "slack"), [(styles.lapses, 0.06), (styles.mistakes, 0.12)])
 def test_a_habit_shows_in_the_confusion_matrix(style, slack, favourite):
-    _, counts = drawn_in(style(0.4, favourite), np.tile(STRIPES, (2, 2)), blob_um=6)
+    _, counts = drawn_in(style(0.4, favourite), np.tile(STRIPES, (4, 3)), blob_um=6)
     guess = np.full(3, 1 / 3) if favourite is None else np.eye(3)[favourite]
     expected = 0.6 * np.eye(3) + 0.4 * guess[:, None]
     assert counts / counts.sum(axis=0) == pytest.approx(expected, abs=slack)
