@@ -1,6 +1,7 @@
-"""Which device to compute on, and in which arithmetic."""
+"""Which device to compute on, in which arithmetic, and how a process of our own is set up."""
 
 import ctypes
+import os
 import platform
 from functools import cache
 from typing import TYPE_CHECKING
@@ -25,12 +26,26 @@ def usable_cores() -> int:
 def choose_device(run: RunOptions) -> "torch.device":
     import torch
 
-    has_gpu = run.device != "cpu" and torch.cuda.is_available()
-    if run.device == "cuda" and not has_gpu:
-        raise OptionError("--device cuda was asked for, but torch sees no GPU. Use --device cpu.")
-    torch.set_num_threads(min(torch.get_num_threads(), usable_cores()))
-    _keep_freed_memory()
-    return torch.device("cuda" if has_gpu else "cpu")
+    if run.device == "cpu":
+        return torch.device("cpu")
+    fault = _gpu_fault()
+    if fault and run.device == "cuda":
+        raise OptionError(f"--device cuda was asked for, but {fault}. Use --device cpu.")
+    return torch.device("cpu" if fault else "cuda")
+
+
+def _gpu_fault() -> str | None:
+    """Why the GPU cannot be used. One that is too old for torch is listed, but fails any work."""
+    import torch
+
+    if not torch.cuda.is_available():
+        return "torch sees no GPU"
+    try:
+        ones = torch.ones(1, 1, 3, 3, device="cuda")
+        torch.nn.functional.conv2d(ones, ones).item()
+    except RuntimeError as error:
+        return f"torch {torch.__version__} cannot use this GPU ({str(error).splitlines()[0]})"
+    return None
 
 
 def choose_precision(run: RunOptions, device: "torch.device", can_be_int8: bool) -> str:
@@ -38,7 +53,8 @@ def choose_precision(run: RunOptions, device: "torch.device", can_be_int8: bool)
     import torch
 
     # Without VNNI, products of 8-bit numbers saturate, and the features would be wrong.
-    has_int8 = can_be_int8 and device.type == "cpu" and torch.cpu._is_vnni_supported()
+    has_vnni = torch.cpu.get_capabilities().get("avx512_vnni")
+    has_int8 = can_be_int8 and device.type == "cpu" and has_vnni
     if run.precision == "int8" and not has_int8:
         raise OptionError(
             "int8 needs the shared engine, on a CPU with AVX-512 VNNI. Use --precision auto."
@@ -55,14 +71,20 @@ def choose_precision(run: RunOptions, device: "torch.device", can_be_int8: bool)
 def has_bfloat16() -> bool:
     import torch
 
-    return bool(torch.cpu._is_avx512_bf16_supported())
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
-def _keep_freed_memory() -> None:
-    """glibc hands each large array back to the system, which must then fault in and zero the next.
+def tune_process() -> None:
+    """Sets the threads and the allocator of a process that runs nothing but svgpcr.
 
+    Call it before torch is imported, which is when torch counts its threads. It would count the
+    machine's cores, though a container may be allowed only a few of them.
+
+    glibc hands each large array back to the system, which must then fault in and zero the next.
     A network makes many such arrays for every tile, and that can take as long as its arithmetic.
     """
+    if "OMP_NUM_THREADS" not in os.environ and usable_cores() < (os.cpu_count() or 1):
+        os.environ["OMP_NUM_THREADS"] = str(usable_cores())
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(M_MMAP_MAX, 0)

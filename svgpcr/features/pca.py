@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from svgpcr.features.spec import FeatureSpec
+
 COMPONENTS = 128
 HUE = torch.tensor([[1.0, 0.0], [-1.0, -1.0], [0.0, 1.0]])
 """From log RGB to the first two components: red and blue, each against green. They are there to
@@ -34,7 +36,7 @@ class Projection:
         return Projection(self.matrix.to(device), self.shift.to(device))
 
 
-def fit_projection(features: Tensor) -> Projection:
+def fit_projection(features: Tensor, spec: FeatureSpec | None = None) -> Projection:
     rows = features[:: len(features) // FITTED_ROWS + 1, len(HUE) :].float()
     deviation, mean = torch.std_mean(rows, dim=0, correction=0)
     deviation = deviation.clamp(min=DEVIATION_FLOOR * float(deviation.median()) + 1e-6)
