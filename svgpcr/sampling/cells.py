@@ -105,7 +105,7 @@ def sample_cells(
         return _features(voted, chosen, slides, extractor, view, progress)
 
     plain = features(0)
-    projection = projection or fit_projection(plain)
+    projection = projection or fit_projection(plain, extractor.spec)
     views = EXTRA_VIEWS if needs_views(options.method) else ()
     slide, cell_xy, weight = slide[chosen], cell_xy[chosen], 1 / chances[chosen]
     regions = np.column_stack([slide, cell_xy // REGION_CELLS])
