@@ -13,14 +13,14 @@ from scipy.stats import t as student
 
 from svgpcr.annotations.geometry import polygons_of
 from svgpcr.errors import StudyError
-from svgpcr.maps.dice import shapes_of
+from svgpcr.maps.dice import class_dice, dice_of, shapes_of
 from svgpcr.maps.tissue_map import TissueMap
 from svgpcr.model.votes import Floats
 from svgpcr.slides.slide import Pixels
 from svgpcr.study.survey import SlideSurvey
 from svgpcr.workflows.evaluate.cross_validation import CrossValidation, Trained
 from svgpcr.workflows.evaluate.figures import Canvas
-from svgpcr.workflows.evaluate.metrics import Estimate, class_dice, ratio
+from svgpcr.workflows.evaluate.metrics import Estimate
 from svgpcr.workflows.evaluate.splits import Areas, drawn_area, hold_out, is_trainable, only
 
 SLIVER_UM2 = 50.0**2
@@ -90,7 +90,7 @@ def over_people(scores: Floats) -> Estimate:
 def _dice(areas: Floats) -> Floats:
     """(map, drawn, mapped) to (map, 1 + class). The overall Dice pools the classes' areas."""
     both = np.trace(areas, axis1=1, axis2=2)
-    overall = ratio(2 * both, areas.sum(axis=(1, 2)) + areas[..., :-1].sum(axis=(1, 2)))
+    overall = dice_of(both, areas.sum(axis=(1, 2)), areas[..., :-1].sum(axis=(1, 2)))
     return np.column_stack([overall, class_dice(areas)])
 
 

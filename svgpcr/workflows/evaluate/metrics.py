@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from svgpcr.maps.dice import class_dice
 from svgpcr.model.votes import Floats, Indices
 
 RESAMPLES = 1000
@@ -102,14 +103,6 @@ def pixel_scores(overlaps: Overlaps, classes: Sequence[str]) -> dict[str, Estima
     dice = class_dice(areas)
     each = {f"dice({name})": _estimate(dice[:, label]) for label, name in enumerate(classes)}
     return {"dice": _estimate(_mean_known(dice)), **each}
-
-
-def class_dice(confusion: Floats) -> Floats:
-    """(..., drawn, mapped) to (..., class), with NaN for a class that was not drawn."""
-    drawn = confusion.sum(axis=-1)
-    mapped = confusion.sum(axis=-2)[..., : drawn.shape[-1]]
-    both = np.diagonal(confusion, axis1=-2, axis2=-1)
-    return ratio(2 * both, np.where(drawn > 0, drawn + mapped, 0))
 
 
 def ratio(above: Floats, below: NDArray[np.number]) -> Floats:
