@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -119,3 +120,39 @@ class Grid:
     def starting_at(self, cells: Box) -> "Grid":
         """The same cells, numbered from the corner of `cells`."""
         return Grid(self.cell_px, *self.bounds(cells)[:2])
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Where a scan lies on its glass slide, as Hamamatsu's scanners record it."""
+
+    centre_px: tuple[float, float]
+    """The middle of the scan, in base pixels."""
+    centre_nm: tuple[float, float]
+    """The same point, from the middle of the glass."""
+    pixel_nm: tuple[float, float]
+
+    def to_base(self, *xy_nm: float) -> list[float]:
+        axes = zip(xy_nm, self.centre_nm, self.pixel_nm, self.centre_px, strict=True)
+        return [(at - centre_nm) / side + centre_px for at, centre_nm, side, centre_px in axes]
+
+
+class Orientation:
+    """How the rows and columns that a TIFF stores are turned for showing, by its tag of 1 to 8."""
+
+    def __init__(self, tag: int) -> None:
+        self.transposes = tag in (5, 6, 7, 8)
+        self._mirrors_x, self._mirrors_y = tag in (2, 3, 6, 7), tag in (3, 4, 7, 8)
+
+    def upright(self, stored: NDArray[Any]) -> NDArray[Any]:
+        turned = stored.swapaxes(0, 1) if self.transposes else stored
+        return turned[:: -1 if self._mirrors_y else 1, :: -1 if self._mirrors_x else 1]
+
+    def stored(self, box: Box, whole: Box) -> Box:
+        """Where `box`, a part of the upright picture `whole`, is stored."""
+        left, top, right, bottom = box.left, box.top, box.right, box.bottom
+        if self._mirrors_x:
+            left, right = whole.right - right, whole.right - left
+        if self._mirrors_y:
+            top, bottom = whole.bottom - bottom, whole.bottom - top
+        return Box(top, left, bottom, right) if self.transposes else Box(left, top, right, bottom)

@@ -22,6 +22,10 @@ _UNIT_CIRCLE = np.c_[np.cos(_ANGLES), np.sin(_ANGLES)] * math.sqrt(_ANGLES[1] / 
 _UNIT_SQUARE = np.array([[-1.0, -1.0], [1.0, -1.0], [1.0, 1.0], [-1.0, 1.0]])
 
 
+class TooManyOverlapsError(ValueError):
+    """Shapes or edges overlap more often than a limit allows."""
+
+
 def as_points(values: Any) -> Points:
     """Rows of x, y and perhaps z, as checked (point, xy)."""
     points = np.asarray(values, dtype=np.float64)
@@ -45,10 +49,13 @@ def box_points(
     return as_points(middle + upright @ np.array([[cos, sin], [-sin, cos]]))
 
 
+def step_lengths(line: Points) -> NDArray[np.float64]:
+    return np.asarray(np.hypot(*np.diff(line, axis=0).T))
+
+
 def nearly_closes(line: Points) -> bool:
     """Whether a line's ends are within a tenth of its length, as when a pen is lifted early."""
-    length = np.hypot(*np.diff(line, axis=0).T).sum()
-    return len(line) > 2 and bool(math.dist(line[0], line[-1]) <= length / 10)
+    return len(line) > 2 and bool(math.dist(line[0], line[-1]) <= step_lengths(line).sum() / 10)
 
 
 def enclosed(shell: Points, holes: Sequence[Points] = ()) -> tuple[BaseGeometry, bool]:
@@ -66,10 +73,15 @@ def enclosed(shell: Points, holes: Sequence[Points] = ()) -> tuple[BaseGeometry,
 
 def _filled(ring: Points) -> BaseGeometry:
     """Every face that a self-crossing ring cuts off, however often it is circled."""
-    edges = np.asarray(shapely.linestrings(np.stack([ring, np.roll(ring, -1, axis=0)], axis=1)))
-    overlapping_pairs(edges, limits.CROSSINGS, expected=len(edges))
+    require_few_crossings(np.concatenate([ring, ring[:1]]))
     lines = shapely.get_parts(shapely.union_all([shapely.LinearRing(ring)]))
     return shapely.coverage_union_all(shapely.get_parts(shapely.polygonize(lines)))
+
+
+def require_few_crossings(line: Points) -> None:
+    """Work on a line follows its crossings, whose number can be the square of its length."""
+    edges = np.asarray(shapely.linestrings(np.stack([line[:-1], line[1:]], axis=1)))
+    overlapping_pairs(edges, limits.CROSSINGS, expected=len(edges))
 
 
 def overlapping_pairs(
@@ -85,7 +97,7 @@ def overlapping_pairs(
         found.append(pairs[:, pairs[0] < pairs[1]])
         count += found[-1].shape[1]
         if count > limit + expected:
-            raise ValueError(f"outlines overlap more than the limit of {limit:,} times")
+            raise TooManyOverlapsError(f"outlines overlap more than the limit of {limit:,} times")
     return np.concatenate(found, axis=1)
 
 

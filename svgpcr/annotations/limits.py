@@ -7,9 +7,9 @@ NESTING = 200
 VERTICES = 10_000_000
 """In one file or document."""
 OVERLAPS = 2_000_000
-"""Pairs of one person's shapes on a slide whose bounds overlap."""
+"""Pairs of one person's shapes on a slide that show, and whose bounds overlap."""
 CROSSINGS = 200_000
-"""The same among the edges of one outline that needs repair."""
+"""The same among the edges of one open line, or one outline that needs repair."""
 COORDINATE_PX = 10_000_000
 MASK_PIXELS = 170_000_000
 MASK_CORNERS = 5_000_000

@@ -38,10 +38,10 @@ def label_cells(
     """
     labels = np.zeros(cells.shape, np.uint8)
     for label, geometry, box in _reaching(geometries, grid, cells):
-        cover = _cover(geometry, grid, box.grown(window // 2))
+        shares = cover(geometry, grid, box.grown(window // 2))
         for axis in (0, 1) if window > 1 else ():
-            cover = sliding_window_view(cover, window, axis).mean(axis=-1)
-        np.copyto(labels[box.within(cells)], label, where=cover >= 0.5 - 1e-9)
+            shares = sliding_window_view(shares, window, axis).mean(axis=-1)
+        np.copyto(labels[box.within(cells)], label, where=shares >= 0.5 - 1e-9)
     return labels
 
 
@@ -58,7 +58,7 @@ def _reaching(
                 yield np.uint8(index + 1), geometry, box
 
 
-def _cover(geometry: BaseGeometry, grid: Grid, box: Box) -> NDArray[np.float64]:
+def cover(geometry: BaseGeometry, grid: Grid, box: Box) -> NDArray[np.float64]:
     """(row, column): the share of each cell that `geometry` covers."""
     row, x, sign = _crossings(geometry, grid, box, SCANLINES)
     column, stride = x.astype(np.intp), box.width + 2

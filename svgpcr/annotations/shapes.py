@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from shapely import LineString, Point
 from shapely.errors import ShapelyError
 from shapely.geometry.base import BaseGeometry
 
 from svgpcr.annotations import limits
-from svgpcr.annotations.geometry import Points, enclosed
+from svgpcr.annotations.geometry import Points, enclosed, nearly_closes, require_few_crossings
 from svgpcr.annotations.text import tidy
 from svgpcr.errors import AnnotationError
 
@@ -22,13 +23,19 @@ class Label:
     color: str | None = None
     is_class: bool = True
     """False for a name that a program made up, or a note. Only svgpcr.yaml can make it a class."""
+    other_names: tuple[str, ...] = ()
+    """What else svgpcr.yaml may call it."""
 
 
 @dataclass(frozen=True, slots=True)
 class Shape:
     label: Label
     geometry: BaseGeometry
-    """A valid polygon or multipolygon in base pixels."""
+    """In base pixels: a valid polygon or multipolygon, or the point or open line of a mark."""
+
+    @property
+    def is_mark(self) -> bool:
+        return isinstance(self.geometry, Point | LineString)
 
 
 @dataclass(frozen=True)
@@ -39,7 +46,7 @@ class Drawing:
     """How messages name it."""
     shapes: tuple[Shape, ...] = ()
     skipped: Mapping[str, int] = field(default_factory=dict)
-    """How many things of each kind outline no tissue."""
+    """How many things of each kind are neither an area nor a mark."""
     repaired: int = 0
     is_mask: bool = False
     """Then it has one shape for each code, and none of them overlap."""
@@ -53,6 +60,8 @@ class Drawing:
     """Our own output, which nobody has adopted. It has no shapes, so it never votes."""
     is_corrected: bool = False
     """Whether a person has edited that output."""
+    remarks: tuple[str, ...] = ()
+    """What its reader warns of."""
 
 
 class Sketch:
@@ -65,9 +74,7 @@ class Sketch:
         self._repaired = self._vertices = 0
 
     def add(self, label: Label, shell: Points, holes: Sequence[Points] = ()) -> None:
-        self._vertices += len(shell) + sum(map(len, holes))
-        if self._vertices > limits.VERTICES:
-            raise ValueError(f"the shapes have more than the limit of {limits.VERTICES:,} vertices")
+        self._count(len(shell) + sum(map(len, holes)))
         geometry, repaired = enclosed(shell, holes)
         if geometry.is_empty:
             self.skip("shape with no area")
@@ -75,12 +82,32 @@ class Sketch:
             self.shapes.append(Shape(label, geometry))
             self._repaired += repaired
 
+    def add_line(self, label: Label, line: Points) -> None:
+        """An open line, which is an outline if it nearly closes, and otherwise a mark."""
+        if not len(line) or (nearly_closes(line) and not enclosed(line)[0].is_empty):
+            self.add(label, line)
+        elif (line == line[0]).all():
+            self.add_points(label, line[:1])
+        else:
+            self._count(len(line))
+            require_few_crossings(line)
+            self.shapes.append(Shape(label, LineString(line)))
+
+    def add_points(self, label: Label, points: Points) -> None:
+        self._count(len(points))
+        self.shapes += [Shape(label, Point(point)) for point in points]
+
     def skip(self, kind: str) -> None:
         self.skipped[tidy(kind).lower() or "unknown shape"] += 1
 
     def finished(self, creator: str | None = None, named: str | None = None) -> Drawing:
         shapes, skipped = tuple(self.shapes), dict(self.skipped)
         return Drawing(self.source, shapes, skipped, self._repaired, creator=creator, named=named)
+
+    def _count(self, vertices: int) -> None:
+        self._vertices += vertices
+        if self._vertices > limits.VERTICES:
+            raise ValueError(f"the shapes have more than the limit of {limits.VERTICES:,} vertices")
 
 
 @contextmanager

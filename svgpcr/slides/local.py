@@ -1,101 +1,121 @@
-"""A slide in a local file, opened by large-image."""
+"""A slide in a local file, or in a folder of DICOM files."""
 
 import hashlib
-import threading
 import warnings
-import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from dataclasses import replace
+from contextlib import contextmanager
 from functools import cached_property
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import large_image
 import numpy as np
 from numpy.typing import NDArray
-from tifffile import TiffFile
 
 from svgpcr.errors import SlideError
-from svgpcr.grid import Box
+from svgpcr.grid import Box, Stage
 from svgpcr.options import SlideOptions
-from svgpcr.slides.slide import Header
-from svgpcr.slides.tiff import is_unusual, tiled_levels
+from svgpcr.slides.companions import companions, dicom_in
+from svgpcr.slides.names import SLIDE_SUFFIXES as SLIDE_SUFFIXES
+from svgpcr.slides.names import as_unicode, is_slide
+from svgpcr.slides.readers import open_reader
+from svgpcr.slides.readers.reader import RefusalError, Scan
+from svgpcr.slides.slide import Header, require_color
 
-TIFF_SUFFIXES = frozenset({".svs", ".tif", ".tiff"})
-SLIDE_SUFFIXES = TIFF_SUFFIXES | {
-    *(".ndpi", ".mrxs", ".scn", ".bif", ".vms", ".vmu", ".czi", ".dcm", ".svslide", ".qptiff"),
-    *(".png", ".jpg", ".jpeg"),
-}
-TIFF_READER = "large_image_source_tifffile"
 HASHED_BYTES = 32 * 2**20
-LARGEST_PLAIN_IMAGE_PX = 13_000
-"""The side of a PNG or JPEG, which has to be held whole in memory."""
+SAMPLED_PATCHES, SAMPLED_PX = 8, 64
+"""Each way, to find how many of a slide's 16 bits are in use."""
 
 
 class LocalSlide:
     def __init__(self, path: Path | str, options: SlideOptions = SlideOptions()) -> None:
         self.path = path = Path(path)
-        if not path.is_file():
-            raise SlideError(f"There is no slide at {path}. Check the path.")
+        if not (path.is_file() or (path.is_dir() and is_slide(path))):
+            raise SlideError(f"There is no slide at {as_unicode(path)}. Check the path.")
         with self._reading(), warnings.catch_warnings(action="ignore"):
-            tiff = self._open_tiff()
-            # OpenSlide would show a stack as its first frame, and grey as if it were colour.
-            reader = import_module(TIFF_READER) if tiff and is_unusual(tiff) else large_image
-            # Colours are taken as stored: stain normalisation does more than a profile would.
-            self._source = reader.open(
-                path, noCache=True, style={"icc": False}, maxSize=LARGEST_PLAIN_IMAGE_PX
-            )
-            self._source._dtype = np.dtype(np.uint8)  # Or getMetadata decodes pixels to find it.
-            header = Header.from_large_image(path.name, self._source.getMetadata(), options)
-            # large-image fills in the levels that a file lacks, slowly and by dropping pixels.
-            stored = reversed(self._source._nonemptyLevelsList())
-            levels = [2**up for up, level in enumerate(stored) if level is not None or not up]
-            header = replace(header, downsamples=tuple(levels))
-            self._tiled = tiled_levels(tiff, header) if tiff else {}
-        # Pillow decodes a file at its first use, and fails if two threads are first.
-        self._turn = threading.Lock() if self._source.name == "pil" else nullcontext()
-        self.header = replace(header, downsamples=tuple(sorted({*levels, *self._tiled})))
+            self._file = dicom_in(path)[0] if path.is_dir() else path
+            self._reader = open_reader(self._file, options.frame or 0)
+        self.header = _header(as_unicode(path.absolute().name), self._reader.scan, options)
 
     @cached_property
     def fingerprint(self) -> str:
-        """The content's hash. For a large file, its start and when the system saw it change."""
-        with self._reading(), self.path.open("rb") as file:
-            status = self.path.stat()
-            start = hashlib.sha256(file.read(HASHED_BYTES)).hexdigest()
-        if status.st_size <= HASHED_BYTES:
-            return start
-        return f"{start}-{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
+        """The content's hash. For a large slide, its start and when the system saw it change."""
+        with self._reading():
+            files = [self._file, *companions(self._file), *self._reader.scan.other_files]
+            digest, left = hashlib.sha256(), HASHED_BYTES
+            for path in files:
+                with path.open("rb") as file:
+                    digest.update(start := file.read(left))
+                left -= len(start)
+            statuses = [path.stat() for path in files]
+        if sum(status.st_size for status in statuses) <= HASHED_BYTES:
+            return digest.hexdigest()
+        stamps = (f"{one.st_size}-{one.st_mtime_ns}-{one.st_ctime_ns}" for one in statuses)
+        return "-".join([digest.hexdigest(), *stamps])
 
     def read(self, box: Box, downsample: int) -> NDArray[Any]:
-        frame = self.header.frame
+        scan = self._reader.scan
+        require_color(scan.bands, scan.dtype, self.header.name)
+        _ = self.header.frame  # The reader has its frame; this refuses if none was chosen.
         with self._reading():
-            if downsample in self._tiled:
-                return self._tiled[downsample].read(box)
-            with self._turn:
-                pixels, _ = self._source.getRegion(
-                    region=vars(box.scaled(downsample)).copy(),
-                    output={"maxWidth": box.width, "maxHeight": box.height},
-                    frame=frame,
-                    format="numpy",
-                )
-        return np.asarray(pixels)
+            pixels = self._reader.read(box, downsample)
+            if pixels.dtype == np.uint16 and (spare := self._spare_bits):
+                pixels = np.minimum(pixels, 0xFFFF >> spare) << spare
+        return pixels
 
-    def _open_tiff(self) -> TiffFile | None:
-        """The file, open for as long as this slide lives."""
-        if self.path.suffix.lower() not in TIFF_SUFFIXES:
-            return None
-        tiff = TiffFile(self.path)
-        weakref.finalize(self, tiff.close)
-        return tiff
+    @cached_property
+    def _spare_bits(self) -> int:
+        """How many of 16 bits a camera of 10, 12 or 14 leaves unused, which few files record.
+
+        Glass and pale tissue come near the top of the range, so the bright pixels tell.
+        """
+        downsample = max(
+            d for d in self.header.downsamples if not self.header.level_box(d).is_empty
+        )
+        level = self.header.level_box(downsample)
+        corner, brightest = Box(0, 0, SAMPLED_PX, SAMPLED_PX), []
+        for part in level.split(max(SAMPLED_PX, -(-max(level.shape) // SAMPLED_PATCHES))):
+            patch = self._reader.read(corner.moved(part.left, part.top) & level, downsample)
+            brightest.append(patch[..., :3].max(axis=2).ravel())
+        values = np.concatenate(brightest)
+        if not len(values := values[(values > 0) & (values < 0xFFFF)]):  # Those two are padding.
+            return 0
+        # Lossy compression overshoots the top of the range a little.
+        return 16 - max(8, int(np.percentile(values, 99) / 1.05).bit_length())
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
+        name = as_unicode(self.path)
         try:
             yield
         except Exception as error:  # Each format's decoder has exceptions of its own.
-            reason = " ".join(str(error).split())
-            raise SlideError(
-                f"{self.path} is damaged or not a slide ({reason}). Copy it again."
-            ) from error
+            reason = as_unicode(" ".join(str(error).split()))
+            if isinstance(error, RefusalError):
+                message = f"{name} {reason}"
+            elif isinstance(error, OSError) and error.strerror:
+                message = f"Cannot read {name}: {error.strerror}. Check that file."
+            else:
+                message = f"{name} is damaged: it cannot be decoded ({reason}). Copy it again."
+            raise SlideError(message) from error
+
+
+def _header(name: str, scan: Scan, options: SlideOptions) -> Header:
+    (width, height), (across_um, down_um) = (scan.width_px, scan.height_px), scan.sides_um
+    stage = None
+    if scan.centre_nm and across_um and down_um:
+        stage = Stage((width / 2, height / 2), scan.centre_nm, (1000 * across_um, 1000 * down_um))
+    remark = (
+        f"{name} holds {scan.other_scenes + 1} scans, and only the largest is read. "
+        "Export each of the others as a file of its own."
+    )
+    header = Header(
+        name,
+        width,
+        height,
+        known_mpp=None,
+        frames=scan.frames,
+        downsamples=scan.downsamples,
+        origin_px=scan.origin_px,
+        stage=stage,
+        remarks=(remark,) if scan.other_scenes else (),
+    )
+    return header.settled(scan.sides_um, options)

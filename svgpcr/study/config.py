@@ -1,12 +1,15 @@
 """A study's settings, and the rules about names that follow from them."""
 
+from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from svgpcr.annotations.formats.mask import MaskKey
+from svgpcr.annotations.formats.format import MaskKey
 from svgpcr.annotations.shapes import Label
 from svgpcr.annotations.text import folded, tidy
+from svgpcr.options import SlideOptions
+from svgpcr.slides.names import bare_name
 
 ROI = "roi"
 """Outlines where a person looked. It is no vote, but may be filled with the undrawn class."""
@@ -15,6 +18,8 @@ EXCLUDE = "exclude"
 NO_CLASS = "outside_roi"
 """Covers larger shapes as a class would, and casts no vote. Ignored classes become this."""
 RESERVED = {ROI: ROI, EXCLUDE: EXCLUDE, "ignore": EXCLUDE, NO_CLASS: NO_CLASS}
+NO_NAME = "no name"
+"""What warnings and svgpcr.yaml call a shape that has no name."""
 
 
 @dataclass(frozen=True)
@@ -28,8 +33,22 @@ class ClassRule:
 
 
 @dataclass(frozen=True)
+class SlideRow:
+    """What slides.csv says of one slide."""
+
+    slide: str
+    patient: str | None = None
+    mpp: float | None = None
+
+
+def slide_key(name: str) -> str:
+    """What the ways to name one slide have in common: `Case`, `case.ome` and `case.ome.tif`."""
+    return folded(bare_name(name))
+
+
+@dataclass(frozen=True)
 class StudyConfig:
-    """What svgpcr.yaml and a class table say. Names match in any letter case."""
+    """What svgpcr.yaml, a class table and slides.csv say. Names match in any letter case."""
 
     classes: tuple[ClassRule, ...] = ()
     ignore: tuple[str, ...] = ()
@@ -45,18 +64,39 @@ class StudyConfig:
     model: str | None = None
     """A published model, which DSA's button uses in place of training."""
     mask_downsample: float = 1.0
+    slides: Mapping[str, SlideRow] = field(default_factory=dict)
+    """The rows of slides.csv, by `slide_key`."""
 
     @property
     def mask_key(self) -> MaskKey:
         codes = {code: rule.name for rule in self.classes for code in rule.codes}
-        return MaskKey(codes, self.mask_downsample)
+        owners = defaultdict(list)
+        for rule in self.classes:
+            owners[rule.color].append(rule.name)
+        colors = {
+            color: names[0]
+            for color, names in owners.items()
+            if color and len({self.class_of(Label(name)) for name in names}) == 1
+        }
+        return MaskKey(codes, self.mask_downsample, colors)
 
     def class_of(self, label: Label) -> str | None:
         """A class's name, a reserved group, or None for an unclassified shape."""
-        name = self._classes.get(folded(label.name)) or (label.name if label.is_class else "")
-        if {folded(name), folded(label.name)} & self._ignored:
+        called = [folded(name) for name in (*label.other_names, label.name or NO_NAME)]
+        merged = (self._classes[name] for name in called if name in self._classes)
+        name = next(merged, label.name if label.is_class else "")
+        if {folded(name), *called} & self._ignored:
             return NO_CLASS
         return RESERVED.get(folded(name), name or None)
+
+    def patient_of(self, slide: str) -> str | None:
+        row = self.slides.get(slide_key(slide))
+        return row.patient if row else None
+
+    def slide_options(self, slide: str, options: SlideOptions) -> SlideOptions:
+        """`options` for the slide of this name, with the pixel size that slides.csv gives it."""
+        row = self.slides.get(slide_key(slide))
+        return replace(options, force_mpp=options.force_mpp or row.mpp) if row else options
 
     def person(self, name: str) -> str:
         """The name that `name` is an alias of, or itself."""

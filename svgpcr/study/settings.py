@@ -1,4 +1,4 @@
-"""Reading svgpcr.yaml, and joining it to a class table."""
+"""Reading svgpcr.yaml, and joining it to a class table and slides.csv."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
@@ -14,8 +14,10 @@ from svgpcr.errors import StudyError
 from svgpcr.study import yaml_tree as tree
 from svgpcr.study.class_table import TABLE_SUFFIXES, parse_class_table, parse_code
 from svgpcr.study.config import RESERVED, ClassRule, StudyConfig
+from svgpcr.study.slide_table import SLIDE_TABLE, parse_slide_table
 
 CONFIG_NAMES = ("svgpcr.yaml", "svgpcr.yml")
+YAML_KEYS = tuple(setting.name for setting in fields(StudyConfig) if setting.name != "slides")
 
 
 def may_hold_settings(name: str) -> bool:
@@ -24,16 +26,21 @@ def may_hold_settings(name: str) -> bool:
 
 
 def read_settings(files: Mapping[str, bytes]) -> StudyConfig:
-    """A study's settings from its files, by path: svgpcr.yaml, a class table, both or neither."""
-    configs, tables = {}, {}
+    """A study's settings from its files, by path: svgpcr.yaml, a class table, slides.csv."""
+    configs, tables, slides = {}, {}, {}
     for source, content in files.items():
         if PurePath(source).name.lower() in CONFIG_NAMES:
             configs[source] = parse_config(content, source)
+        elif PurePath(source).name.lower() == SLIDE_TABLE:
+            slides[source] = StudyConfig(slides=parse_slide_table(content, source))
         elif table := parse_class_table(content, source):
             tables[source] = table
     config, table = _only(configs), _only(tables)
     joined = replace(
-        config, classes=(*table.classes, *config.classes), undrawn=config.undrawn or table.undrawn
+        config,
+        classes=(*table.classes, *config.classes),
+        undrawn=config.undrawn or table.undrawn,
+        slides=_only(slides).slides,
     )
     if joined.undrawn and joined.class_of(Label(joined.undrawn)) in RESERVED:
         if config.undrawn:
@@ -68,7 +75,7 @@ def parse_config(content: bytes, source: str) -> StudyConfig:
 
 
 def _config(root: Node) -> StudyConfig:
-    given = tree.settings_of(root, [setting.name for setting in fields(StudyConfig)])
+    given = tree.settings_of(root, YAML_KEYS)
     given = {name: node for name, node in given.items() if not tree.is_empty(node)}
 
     def names(setting: str) -> tuple[str, ...]:

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
@@ -87,18 +88,31 @@ def survey(
     `experts` are added to the study's own. A damaged slide or file is an error, unless
     `on_unreadable` takes it; then that slide is left out.
     """
-    tally, found, is_whole = Tally(study.config), [], True
-    for name in tracked(study.slide_names, "Reading annotations", progress):
+    tally, unreadable = Tally(study.config), []
+
+    @contextmanager
+    def leaving_out(name: str) -> Iterator[None]:
         try:
-            if drawings := study.drawings(name):
-                slide = study.slide(name)
-                found.append((name, slide, tally.add(drawings, slide.header)))
+            yield
         except (AnnotationError, SlideError) as error:
             if on_unreadable is None:
                 raise
             on_unreadable(error)
-            is_whole = False
-    slides = tuple(SlideSurvey(name, slide, tally.spelt(by)) for name, slide, by in found if by)
+            unreadable.append(name)
+
+    work, found = {}, []
+    for name in tracked(study.slide_names, "Reading annotations", progress):
+        with leaving_out(name):
+            if drawings := study.drawings(name):
+                work[name] = tally.read(drawings, study.slide(name).header)
+    for name in tracked(list(work), "Combining each person's shapes", progress):
+        with leaving_out(name):
+            found.append((name, tally.votes(work.pop(name), study.slide(name).header)))
+    slides = tuple(
+        SlideSurvey(name, study.slide(name), tally.spelt(by), study.config.patient_of(name))
+        for name, by in found
+        if by
+    )
     annotators = sorted({annotator for slide in slides for annotator in slide.drawn})
     classes = sorted({name for slide in slides for by in slide.drawn.values() for name in by})
     _require_at_most(limits.ANNOTATORS, annotators, "annotators", "Join them with aliases")
@@ -106,7 +120,7 @@ def survey(
 
     def seen(names: Iterable[str], role: str) -> tuple[str, ...]:
         people = map(study.config.person, names)
-        return _find(people, annotators, role if is_whole else None)
+        return _find(people, annotators, None if unreadable else role)
 
     seen(study.config.roster, "is on the study's roster")
     return Survey(
@@ -117,6 +131,8 @@ def survey(
         experts=seen((*study.config.experts, *experts), "is named as an expert"),
         warnings=(
             *dict.fromkeys(study.warnings),
+            *advice.unmatched_rows(study.config, study.slide_names),
+            *advice.slide_remarks([slide.slide.header for slide in slides]),
             *tally.warnings(classes),
             *advice.similar_names(classes, study.config),
             *advice.lone_annotators(annotators, _sharing_nothing(slides, annotators)),

@@ -3,12 +3,14 @@
 import json
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import combinations
 
 from svgpcr.annotations.text import folded
-from svgpcr.study.config import StudyConfig
+from svgpcr.slides.slide import Header
+from svgpcr.study.config import StudyConfig, slide_key
 
 
 def listed(names: Sequence[str], at_most: int) -> str:
@@ -29,6 +31,26 @@ def too_few_classes(classes: Sequence[str]) -> str | None:
             "roi shapes and name the class of what is left in them with `undrawn` in svgpcr.yaml."
         )
     return None
+
+
+def unmatched_rows(config: StudyConfig, slide_names: Sequence[str]) -> Iterator[str]:
+    known = set(map(slide_key, slide_names))
+    if unmatched := [row.slide for key, row in config.slides.items() if key not in known]:
+        yield (
+            f"slides.csv has rows that match no slide, and were not used: {listed(unmatched, 5)}. "
+            "Give each slide as its file is named."
+        )
+
+
+def slide_remarks(headers: Sequence[Header]) -> Iterator[str]:
+    """One warning for each kind of remark, however many slides it is made of."""
+    kinds = defaultdict(list)
+    for header in headers:
+        for remark in header.remarks:
+            kinds[re.sub(r"[\d.]+", "", remark.replace(header.name, ""))].append((remark, header))
+    for (remark, _), *others in kinds.values():
+        names = listed([header.name for _, header in others], 3)
+        yield remark + (f" The like holds for {names}." if others else "")
 
 
 def similar_names(classes: Sequence[str], config: StudyConfig) -> Iterator[str]:

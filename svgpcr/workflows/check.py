@@ -3,20 +3,47 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
+from svgpcr.display import data_frame, notebook_html
 from svgpcr.errors import SvgpcrError
 from svgpcr.progress import Progress, silent
 from svgpcr.study.study import Study
 from svgpcr.study.survey import Survey, survey
 from svgpcr.study.warnings import listed, too_few_classes
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, repr=False)
 class Checked:
     survey: Survey
     warnings: tuple[str, ...]
     errors: tuple[str, ...]
     """One for each slide that was left out because it, or a file of its, cannot be read."""
+
+    def __repr__(self) -> str:
+        found = self.survey
+        return (
+            f"<Checked: {len(found.annotators)} annotator(s) on {len(found.slides)} slide(s), "
+            f"{len(self.warnings)} warning(s), {len(self.errors)} error(s)>"
+        )
+
+    def _repr_html_(self) -> str:
+        notes = [*self.errors, *self.warnings]
+        return notebook_html(f"Study {self.survey.name}", self.table(), notes)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each slide, annotator and class. Without a pixel size there are no mm²."""
+        sizes = {slide.name: slide.slide.header.known_mpp for slide in self.survey.slides}
+        rows = (
+            (slide, annotator, name, area, area * mpp**2 / 1e6 if (mpp := sizes[slide]) else None)
+            for slide, drawn in self.areas_px().items()
+            for annotator, areas in drawn.items()
+            for name, area in areas.items()
+        )
+        return data_frame(["slide", "annotator", "class", "area_px", "area_mm2"], rows)
 
     def areas_px(self) -> dict[str, dict[str, dict[str, float]]]:
         """By slide, annotator and class, in base pixels."""
@@ -61,7 +88,8 @@ def check(study: Study, experts: Sequence[str] = (), progress: Progress = silent
     warnings = list(found.warnings)
     if unscaled := [slide.name for slide in found.slides if slide.slide.header.known_mpp is None]:
         warnings.append(
-            f"No pixel size is in the header of {listed(unscaled, 3)}. Train with --mpp."
+            f"No pixel size is in the header of {listed(unscaled, 3)}. "
+            "Train with --mpp, or give it in slides.csv."
         )
     if not errors and (obstacle := too_few_classes(found.classes)):
         warnings.append(obstacle)

@@ -22,9 +22,10 @@ SUFFIXES = {b"<": ".xml", b"\x89": ".png", b"I": ".tif"}
 
 def parse(content):
     source = "slide" + SUFFIXES.get(content[:1], ".json")
-    drawings = read_annotations(content, source, CONFIG.mask_key, (48, 48))
-    drawn = Tally(CONFIG).add([credited(drawing, CONFIG) for drawing in drawings], HEADER)
-    for areas in drawn.values():
+    drawings = read_annotations(content, source, CONFIG.mask_key, HEADER)
+    tally = Tally(CONFIG)
+    work = tally.read([credited(drawing, CONFIG) for drawing in drawings], HEADER)
+    for areas in tally.votes(work, HEADER).values():
         geometries = list(areas.values())
         assert shapely.is_valid(geometries).all()
         assert shapely.area(geometries).sum() <= shapely.union_all(geometries).area + 0.01

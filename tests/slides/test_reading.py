@@ -23,7 +23,6 @@ def test_direct_decoding_equals_large_image(data, name):
     source = large_image.open(data / name, style={"icc": False})
     expected, _ = source.getRegion(region=dict(vars(box)), format="numpy")
     slide = LocalSlide(data / name)
-    assert 1 in slide._tiled
     np.testing.assert_array_equal(slide.read(box, 1), expected[..., :3])
 
 

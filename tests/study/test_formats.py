@@ -11,14 +11,16 @@ from PIL import Image
 
 from svgpcr.annotations import limits
 from svgpcr.annotations.formats import read_annotations
+from svgpcr.annotations.formats.format import MaskKey
 from svgpcr.annotations.formats.geojson import qupath_json
-from svgpcr.annotations.formats.mask import MaskKey
 from svgpcr.annotations.geometry import polygons_of
 from svgpcr.annotations.layers import drawing_document
 from svgpcr.annotations.raster import rasterize
 from svgpcr.grid import Box, Grid
+from svgpcr.slides.slide import Header
 from tests.annotations import writers
 
+SLIDE = Header("s.tiff", 1500, 1200, 0.5, 1, (1,))
 COLORS = dict.fromkeys(["tumor", "stroma", "fat"], "#c80000")
 
 
@@ -32,9 +34,10 @@ def random_areas(seed):
 
 
 def exported_by_qupath(shapes):
-    """Our GeoJSON once QuPath has saved it again, which drops our mark."""
+    """Our GeoJSON once each shape is adopted in QuPath, and saved again."""
     polygons = {name: [shape for other, shape in shapes if other == name] for name in COLORS}
-    return json.loads(qupath_json(polygons, COLORS))["features"]
+    features = json.loads(qupath_json(polygons, COLORS))["features"]
+    return [one | {"properties": one["properties"] | {"name": "Adopted"}} for one in features]
 
 
 def our_drawing(shapes):
@@ -123,8 +126,8 @@ def test_qupaths_other_objects_are_reported_and_never_vote(study):
     ]
     study.write("annotations/a/s.geojson", features)
     assert study.areas() == {"Tumor: Positive": 9_000}
-    assert "(2 × detection, 2 × point)" in study.warnings()
-    assert "1 unclassified shape(s) (1 × 'look here')" in study.warnings()
+    assert "(2 × detection)" in study.warnings()
+    assert "3 unclassified shape(s) (1 × 'look here', 2 × 'no name')" in study.warnings()
 
 
 def region(points, kind=0, negative=0, text=""):
@@ -153,7 +156,7 @@ def test_aperios_negative_regions_cut_their_own_layer_but_spare_islands(study):
 @pytest.mark.parametrize(
     ("name", "classes", "unclassified", "skipped"),
     [
-        ("dsa/histomicsui_sample.anot", {"Sample": 1}, 0, {"point": 1}),
+        ("dsa/histomicsui_sample.anot", {"Sample": 2}, 0, {}),
         ("dsa/simple.tiff.anot", {"simple.tiff-nuclei-boundary": 2}, 0, {}),
         ("dsa/luna_Annotation.json", {"tumor": 1, "normal_liver": 1}, 0, {}),
         ("geojson/qupath05.geojson", {}, 3, {}),
@@ -164,7 +167,7 @@ def test_aperios_negative_regions_cut_their_own_layer_but_spare_islands(study):
 )
 def test_real_files(data, name, classes, unclassified, skipped):
     content = (data / "annotation_files" / name).read_bytes()
-    (drawing,) = read_annotations(content, name, MaskKey(), (1, 1))
+    (drawing,) = read_annotations(content, name, MaskKey(), SLIDE)
     names = [shape.label.name for shape in drawing.shapes if shape.label.is_class]
     assert {name: names.count(name) for name in names} == classes
     assert (len(drawing.shapes) - len(names), drawing.skipped) == (unclassified, skipped)
@@ -173,13 +176,13 @@ def test_real_files(data, name, classes, unclassified, skipped):
 def test_a_real_aperio_file_has_the_areas_that_imagescope_recorded(data):
     path = data / "annotation_files/aperio/fusion_histology_annotations.xml"
     recorded = [float(region.get("Area")) for region in ElementTree.parse(path).iter("Region")]
-    (drawing,) = read_annotations(path.read_bytes(), path.name, MaskKey(), (1, 1))
+    (drawing,) = read_annotations(path.read_bytes(), path.name, MaskKey(), SLIDE)
     assert [shape.geometry.area for shape in drawing.shapes] == pytest.approx(recorded, rel=0.005)
 
 
 def test_a_real_server_export_keeps_every_element_and_its_creator(data):
     path = data / "annotation_files/dsa/TCGA-A2-A0YE_MergePolygons_annotations.json"
-    drawings = read_annotations(path.read_bytes(), path.name, MaskKey(), (1, 1))
+    drawings = read_annotations(path.read_bytes(), path.name, MaskKey(), SLIDE)
     for drawing, stored in zip(drawings, json.loads(path.read_bytes()), strict=True):
         elements = stored["annotation"]["elements"]
         outlines = [shapely.Polygon(element["points"]) for element in elements]
@@ -200,6 +203,11 @@ def one(**element):
     return writers.document(writers.square("tumor", 0, 0, 9) | element)
 
 
+LATTICE = [
+    {"type": "rectangle", "group": group, "center": center, "width": width, "height": height}
+    for at in np.arange(1_500) * 0.75 + 1
+    for group, center, width, height in (("x", [600, at], 1200, 0.25), ("y", [at, 600], 0.5, 1200))
+]
 SCRIBBLE = np.random.default_rng(0).uniform(0, 1000, (20_000, 2)).tolist()
 
 
@@ -214,12 +222,12 @@ SCRIBBLE = np.random.default_rng(0).uniform(0, 1000, (20_000, 2)).tolist()
         (".json", one(points=[[0, 0], [9, 1e300], [9, 9]]), "within ±10,000,000"),
         (".json", one(type="circle"), "'radius' is missing"),
         (".json", one(points=SCRIBBLE), "limit of 200,000"),
-        (".json", writers.document(*[writers.square("x", 0, 0, 9)] * 2_100), "limit of 2,000,000"),
+        (".json", writers.document(*LATTICE), "limit of 2,000,000"),
         (".json", "[" * 100_000, "nesting limit of 200"),
         (".json", '{"name": "nécrose"}'.encode("cp1252"), "UTF-8"),
         (".xml", "<a>" * 100_000, "limit of 200"),
         (".xml", '<!DOCTYPE a [<!ENTITY x "tumor">]><Annotations>&x;</Annotations>', "entities"),
-        (".xml", "<svg/>", "neither Aperio nor ASAP"),
+        (".xml", "<svg/>", "none of these formats: HALO, Aperio, ASAP"),
         (".xml", "<Annotations><Annotation>", "cannot be read as XML"),
     ],
     ids=range(15),

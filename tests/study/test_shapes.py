@@ -110,10 +110,10 @@ def test_a_rectangle_turns_clockwise_on_screen(study):
     assert shapely.contains_xy(drawn, [630, 630], [575, 425]).tolist() == [True, False]
 
 
-@pytest.mark.parametrize(("gap", "areas"), [(140, {"tumor": 160_000}), (150, {})])
-def test_an_open_line_is_closed_if_its_ends_are_within_a_tenth_of_its_length(study, gap, areas):
-    study.draw(polyline([*corners(0, 0, 400), (0, gap)], "tumor", closed=False))
-    assert study.areas() == areas
+@pytest.mark.parametrize(("gap", "area"), [(140, 160_000), (150, 16 * 1_450)])
+def test_an_open_line_is_closed_if_its_ends_are_within_a_tenth_of_its_length(study, gap, area):
+    study.draw(polyline([*corners(50, 50, 400), (50, 50 + gap)], "tumor", closed=False))
+    assert study.areas() == pytest.approx({"tumor": area}, rel=0.01)
 
 
 def test_the_class_is_the_group_else_the_label_else_the_documents_name(study):
@@ -150,20 +150,17 @@ def test_names_that_differ_on_purpose_get_no_warning(study):
     assert "are two classes" not in study.warnings()
 
 
-def test_marks_with_no_area_are_skipped_and_counted(study):
+def test_what_is_neither_an_area_nor_a_mark_is_skipped_and_counted(study):
     study.draw(
         TUMOR,
-        {"type": "point", "center": [5, 5, 0], "group": "fat"},
-        {"type": "point", "center": [6, 5, 0]},
         {"type": "arrow", "points": [[0, 0, 0], [9, 9, 0]]},
         {"type": "heatmap", "points": [[0, 0, 0, 1]]},
-        polyline([(0, 0), (100, 0), (100, 100)], "fat", closed=False),
         polyline([(0, 0), (100, 0)], "fat"),
         polyline([(0, 0), (50, 50), (100, 100)], "fat"),
     )
     assert study.areas() == {"tumor": 160_000}
-    kinds = "1 × arrow, 1 × heatmap, 1 × open line, 2 × point, 2 × shape with no area"
-    assert f"Skipped 7 mark(s) that are not drawn areas ({kinds})" in study.warnings()
+    kinds = "1 × arrow, 1 × heatmap, 2 × shape with no area"
+    assert f"Skipped 4 mark(s) that are not drawn areas ({kinds})" in study.warnings()
 
 
 @pytest.mark.parametrize(

@@ -1,40 +1,34 @@
-"""From an annotation file's bytes to drawings, whatever its format."""
+"""From an annotation file's bytes to drawings, whatever its format.
+
+Each format is a module with a `FORMAT`, and is listed in `FORMATS`.
+"""
 
 from pathlib import PurePath
 
-from pydantic_core import from_json
-
 from svgpcr.annotations import limits
 from svgpcr.annotations.bulk import collector_paused
-from svgpcr.annotations.formats.dsa import read_documents
-from svgpcr.annotations.formats.geojson import is_geojson, read_geojson
-from svgpcr.annotations.formats.mask import MaskKey, read_mask
-from svgpcr.annotations.formats.xml import read_xml
+from svgpcr.annotations.formats import aperio, asap, dsa, geojson, halo, mask, ndpa
+from svgpcr.annotations.formats.format import Canvas, MaskKey, Source
 from svgpcr.annotations.shapes import Drawing
-from svgpcr.annotations.text import decoded, require_size, tidy
+from svgpcr.annotations.text import require_size
 from svgpcr.errors import AnnotationError
 
-MASK_SUFFIXES = frozenset({".png", ".tif", ".tiff"})
-OUTLINE_SUFFIXES = frozenset({".json", ".anot", ".geojson", ".xml"})
+FORMATS = tuple(module.FORMAT for module in (geojson, dsa, halo, aperio, asap, ndpa, mask))
+"""Of those that share a suffix, the first that recognises a file reads it."""
+SUFFIXES = frozenset(suffix for one in FORMATS for suffix in one.suffixes)
 
 
 @collector_paused()
-def read_annotations(
-    content: bytes, source: str, key: MaskKey, slide_px: tuple[int, int]
-) -> list[Drawing]:
-    """`source` ends in the file's name. `key` and the slide's width and height are for masks."""
+def read_annotations(content: bytes, source: str, key: MaskKey, slide: Canvas) -> list[Drawing]:
+    """The drawings in a file, in the base pixels of `slide`. `source` ends in the file's name."""
     require_size(len(content), source, limits.ANNOTATION_BYTES, AnnotationError)
     suffix = PurePath(source).suffix.lower()
-    if suffix in MASK_SUFFIXES:
-        return [read_mask(content, source, key, slide_px)]
-    if suffix == ".xml":
-        return [read_xml(content, source)]
-    text = decoded(content, source, limits.ANNOTATION_BYTES, AnnotationError)
-    try:
-        parsed = from_json(text.encode(errors="replace"))
-    except ValueError as error:
-        reason = tidy(str(error)).replace("recursion limit", f"nesting limit of {limits.NESTING}")
-        raise AnnotationError(
-            f"{source} cannot be read as JSON ({reason}). Export it again."
-        ) from error
-    return [read_geojson(parsed, source)] if is_geojson(parsed) else read_documents(parsed, source)
+    candidates = [one for one in FORMATS if suffix in one.suffixes]
+    parsed = {parse: parse(content, source) for parse in {one.parse for one in candidates}}
+    for candidate in candidates:
+        if candidate.recognises(parsed[candidate.parse]):
+            return candidate.read(parsed[candidate.parse], Source(source, slide, key))
+    names = ", ".join(one.name for one in candidates or FORMATS)
+    raise AnnotationError(
+        f"{source} is in none of these formats: {names}. Export it in one of them, or as GeoJSON."
+    )

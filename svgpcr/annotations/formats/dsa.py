@@ -4,18 +4,18 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from svgpcr.annotations.geometry import as_points, box_points, nearly_closes
-from svgpcr.annotations.layers import (
-    body_of,
-    is_ours,
-    is_untouched,
-)
+from svgpcr.annotations.formats.format import Format
+from svgpcr.annotations.formats.syntax import parse_json
+from svgpcr.annotations.geometry import as_points, box_points
+from svgpcr.annotations.layers import body_of, is_ours, is_untouched
 from svgpcr.annotations.shapes import Drawing, Label, Sketch, reading
 from svgpcr.annotations.text import folded, hex_color, tidy
 from svgpcr.errors import AnnotationError
 
 AUTOMATIC_NAME = re.compile(r"annotation\b[\d\s:/.,()tz+-]*([ap]m)?", re.IGNORECASE)
 """HistomicsUI calls a new document "Annotation" and the time."""
+NO_GROUP = "default"
+"""HistomicsUI's name for the group of shapes that were given none."""
 ADOPTED = "adopted"
 """A person makes a layer of ours hers by correcting it and starting its name with this word."""
 
@@ -62,13 +62,15 @@ def _read_document(document: Mapping[str, Any], source: str) -> Drawing:
 
 
 def _add_element(sketch: Sketch, element: Mapping[str, Any], document_name: str) -> None:
-    kind, label = folded(tidy(element["type"])), _label(element, document_name)
+    kind, label = folded(tidy(element["type"])), label_of(element, document_name)
     if kind == "polyline":
         points = as_points(element["points"])
-        if element.get("closed") in (True, "true") or nearly_closes(points):
+        if element.get("closed") in (True, "true"):
             sketch.add(label, points, [as_points(hole) for hole in element.get("holes") or ()])
         else:
-            sketch.skip("open line")
+            sketch.add_line(label, points)
+    elif kind == "point":
+        sketch.add_points(label, as_points([element["center"]]))
     elif kind == "circle":
         diameter = 2 * float(element["radius"])
         sketch.add(label, box_points(element["center"], (diameter, diameter), oval=True))
@@ -79,12 +81,22 @@ def _add_element(sketch: Sketch, element: Mapping[str, Any], document_name: str)
         sketch.skip(kind)
 
 
-def _label(element: Mapping[str, Any], document_name: str) -> Label:
+def label_of(element: Mapping[str, Any], document_name: str) -> Label:
     colors = (hex_color(tidy(element.get(key))) for key in ("lineColor", "fillColor"))
     # Black is HistomicsUI's default, and nobody's choice.
     color = next((color for color in colors if color not in (None, "#000000")), None)
     caption = element.get("label")
     caption = caption.get("value") if isinstance(caption, dict) else caption
-    if name := tidy(element.get("group")) or tidy(caption):
+    group = tidy(element.get("group"))
+    if name := ("" if group == NO_GROUP else group) or tidy(caption):
         return Label(name, color)
-    return Label(document_name, color, is_class=not AUTOMATIC_NAME.fullmatch(document_name))
+    is_chosen = bool(document_name) and not AUTOMATIC_NAME.fullmatch(document_name)
+    return Label(document_name, color, is_class=is_chosen)
+
+
+FORMAT = Format(
+    "DSA",
+    (".json", ".anot", ".geojson"),
+    parse_json,
+    lambda content, source: read_documents(content, source.name),
+)

@@ -1,5 +1,6 @@
-"""QuPath's GeoJSON, as versions 0.2 and later write it."""
+"""GeoJSON, as QuPath 0.2 and later write it, and as DSA exports it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from typing import Any
@@ -9,10 +10,13 @@ from PIL import ImageColor
 from shapely import Polygon
 
 from svgpcr import __version__
-from svgpcr.annotations.geometry import as_points, nearly_closes, rings_of
-from svgpcr.annotations.layers import MARK, NOTICE
+from svgpcr.annotations.formats import dsa
+from svgpcr.annotations.formats.format import Format
+from svgpcr.annotations.formats.syntax import parse_json
+from svgpcr.annotations.geometry import Points, as_points, box_points, rings_of
+from svgpcr.annotations.layers import MARK, NOTICE, is_ours
 from svgpcr.annotations.shapes import Drawing, Label, Sketch, reading
-from svgpcr.annotations.text import hex_color, tidy
+from svgpcr.annotations.text import folded, hex_color, tidy
 
 OLD_OBJECT_TYPES = {
     "PathCellObject": "cell",
@@ -22,6 +26,12 @@ OLD_OBJECT_TYPES = {
 }
 """Before 0.4, QuPath gave an object's type as its id."""
 BUILT_IN_CLASSES = {"Ignore*": "ignore", "Region*": "roi"}
+GEOMETRIES = ("Polygon", "MultiPolygon", "GeometryCollection")
+"""Those that scripts save bare, with no feature around them."""
+MAPPED = "shape of an svgpcr map"
+FEATURE_MARKS = {"measurements": {MARK: 1}, "metadata": {MARK: NOTICE}}
+"""QuPath drops a collection's own members, but keeps these. An export may leave out the first,
+and QuPath before 0.5 the second."""
 
 
 def qupath_json(polygons: Mapping[str, Sequence[Polygon]], colors: Mapping[str, str]) -> bytes:
@@ -29,11 +39,12 @@ def qupath_json(polygons: Mapping[str, Sequence[Polygon]], colors: Mapping[str, 
     features = []
     for name, members in polygons.items():
         classification = {"name": name, "color": list(ImageColor.getrgb(colors[name]))}
+        properties = {"objectType": "annotation", "classification": classification, **FEATURE_MARKS}
         features += [
             {
                 "type": "Feature",
                 "geometry": {"type": "Polygon", "coordinates": rings},
-                "properties": {"objectType": "annotation", "classification": classification},
+                "properties": properties,
             }
             for rings in rings_of(members)
         ]
@@ -52,31 +63,80 @@ def is_untouched_collection(content: Mapping[str, Any]) -> bool:
 
 def is_geojson(content: Any) -> bool:
     first = content[0] if isinstance(content, list) and content else content
-    return isinstance(first, dict) and first.get("type") in ("Feature", "FeatureCollection")
+    return isinstance(first, dict) and first.get("type") in (
+        "Feature",
+        "FeatureCollection",
+        *GEOMETRIES,
+    )
 
 
 def read_geojson(content: Any, source: str) -> Drawing:
-    """The drawing in parsed JSON: a feature collection, a list of features, or one."""
-    if isinstance(content, dict) and MARK in content:
-        return Drawing(source, is_prediction=True)
+    """The drawing in parsed JSON: a feature collection, a list of features, one, or a geometry."""
     sketch = Sketch(source)
     with reading(source, "the list of features"):
         is_collection = isinstance(content, dict) and content["type"] == "FeatureCollection"
         features = content["features"] if is_collection else content
-        for number, feature in enumerate(features if isinstance(features, list) else [features], 1):
-            with reading(source, f"feature {number}"):
-                _add_feature(sketch, feature)
+        features = features if isinstance(features, list) else [features]
+        features = [{"geometry": one} if one.get("type") in GEOMETRIES else one for one in features]
+        all_properties = [feature.get("properties") or {} for feature in features]
+        ours = list(map(_is_marked, all_properties))
+        if is_collection and MARK in content and not any(ours):  # Only the whole is marked.
+            return Drawing(source, is_prediction=True)
+        document: Mapping[str, Any] = {}
+        for number, (feature, properties) in enumerate(zip(features, all_properties, strict=True)):
+            with reading(source, f"feature {number + 1}"):
+                # DSA describes a document in the first of its features.
+                if isinstance(properties.get("annotation"), dict):
+                    document = properties["annotation"]
+                is_map = ours[number] or is_ours(document)
+                if is_map and not _is_adopted(properties, document):
+                    sketch.skip(MAPPED)
+                else:
+                    _add_feature(sketch, feature, properties, "" if is_map else _name(document))
+    if sketch.skipped.keys() == {MAPPED} and not sketch.shapes:
+        return Drawing(source, is_prediction=True)
     return sketch.finished()
 
 
-def _add_feature(sketch: Sketch, feature: Mapping[str, Any]) -> None:
-    properties = feature.get("properties") or {}
+def _is_marked(properties: Mapping[str, Any]) -> bool:
+    marks = [mark for key in FEATURE_MARKS for mark in properties.get(key) or ()]
+    # Before 0.4, QuPath wrote measurements as a list of names and values.
+    return any((mark.get("name") if isinstance(mark, dict) else mark) == MARK for mark in marks)
+
+
+def _is_adopted(*named: Mapping[str, Any]) -> bool:
+    return any(folded(_name(one)).startswith(dsa.ADOPTED) for one in named)
+
+
+def _name(named: Mapping[str, Any]) -> str:
+    return tidy(named.get("name"))
+
+
+def _add_feature(
+    sketch: Sketch, feature: Mapping[str, Any], properties: Mapping[str, Any], document_name: str
+) -> None:
     kind = properties.get("objectType") or properties.get("object_type")
     kind = kind or OLD_OBJECT_TYPES.get(tidy(feature.get("id")), "annotation")
-    if kind == "annotation":
-        _add_geometry(sketch, feature["geometry"], _label(properties))
-    else:  # A program found these; they are not a person's votes.
+    label = _label(properties, document_name)
+    if kind != "annotation":  # A program found these; they are not a person's votes.
         sketch.skip("TMA core" if kind == "tmaCore" else "detection")
+    elif "arrowhead" in (properties.get("metadata") or ()):
+        sketch.skip("arrow")
+    elif properties.get("type") in ("circle", "ellipse") and _is_box(feature["geometry"]):
+        sketch.add(label, _oval_in(as_points(feature["geometry"]["coordinates"][0])))
+    else:
+        _add_geometry(sketch, feature["geometry"], label)
+
+
+def _is_box(geometry: Mapping[str, Any]) -> bool:
+    return bool(geometry["type"] == "Polygon" and len(geometry["coordinates"][0]) == 5)
+
+
+def _oval_in(box: Points) -> Points:
+    """DSA exports a circle or an ellipse as the box around it."""
+    (across, down), center = box[1] - box[0], box[:4].mean(axis=0).tolist()
+    size = math.dist(box[0], box[1]), math.dist(box[1], box[2])
+    return box_points(center, size, math.atan2(down, across), oval=True)
 
 
 def _add_geometry(sketch: Sketch, geometry: Mapping[str, Any] | None, label: Label) -> None:
@@ -91,21 +151,34 @@ def _add_geometry(sketch: Sketch, geometry: Mapping[str, Any] | None, label: Lab
             if kind == "Polygon":
                 shell, *holes = map(as_points, part or [[]])
                 sketch.add(label, shell, holes)
-            elif kind == "LineString" and nearly_closes(line := as_points(part)):
-                sketch.add(label, line)
+            elif kind == "LineString":
+                sketch.add_line(label, as_points(part))
+            elif kind == "Point":
+                sketch.add_points(label, as_points([part] if part else []))
             else:
-                sketch.skip("open line" if kind == "LineString" else kind)
+                sketch.skip(kind)
 
 
-def _label(properties: Mapping[str, Any]) -> Label:
+def _label(properties: Mapping[str, Any], document_name: str) -> Label:
+    """QuPath's classification or, failing that, the class as DSA has it."""
     given = properties.get("classification") or {}
     given = given if isinstance(given, dict) else {"name": given}
     name = tidy(given.get("name") or ": ".join(given.get("names", ())))
     if not name:
-        return Label(tidy(properties.get("name")), is_class=False)
+        label = dsa.label_of(properties, document_name)
+        return label if label.name else Label(_name(properties), is_class=False)
     color = given.get("color", given.get("colorRGB"))
     if isinstance(color, int):
         color = f"#{color & 0xFFFFFF:06x}"
     elif isinstance(color, list):
         color = f"rgb{tuple(color[:3])}"
     return Label(BUILT_IN_CLASSES.get(name, name), hex_color(tidy(color)))
+
+
+FORMAT = Format(
+    "GeoJSON",
+    dsa.FORMAT.suffixes,
+    parse_json,
+    lambda content, source: [read_geojson(content, source.name)],
+    is_geojson,
+)

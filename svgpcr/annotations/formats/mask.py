@@ -1,119 +1,157 @@
-"""Mask images, in which a pixel's value is the code of its class."""
+"""Mask images, in which a pixel's value or colour stands for its class."""
 
-import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from io import BytesIO
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, UnidentifiedImageError
 from shapely import MultiPolygon
 
 from svgpcr.annotations import limits
+from svgpcr.annotations.formats.format import Format, MaskKey, Source
+from svgpcr.annotations.formats.mask_image import MaskImage, decode_mask
 from svgpcr.annotations.shapes import Drawing, Label, Shape
-from svgpcr.annotations.text import tidy
 from svgpcr.errors import AnnotationError
 from svgpcr.grid import Grid
 
+Legend = Mapping[Any, str | None]
+"""The class of each value that a mask holds; None is undrawn."""
 
-@dataclass(frozen=True)
-class MaskKey:
-    """How a study's masks are to be read."""
-
-    codes: Mapping[int, str] = field(default_factory=dict)
-    """The class of each pixel value. 0 is undrawn unless it is listed."""
-    downsample: float = 1.0
-    """Base pixels per mask pixel."""
+BLACK, WHITE = 0x000000, 0xFFFFFF
 
 
-def read_mask(content: bytes, source: str, key: MaskKey, slide_px: tuple[int, int]) -> Drawing:
-    """Each code as one shape that follows its pixels exactly."""
+def _read(image: MaskImage, source: Source) -> list[Drawing]:
+    """Each value as one shape that follows its pixels exactly."""
     from svgpcr.annotations.vectorize.trace import outline
 
-    if not key.codes:
+    if not source.key.codes and not source.key.colors:
         raise AnnotationError(
-            f"{source} is a mask, but the study has no class table. Put classes.csv, with the "
+            f"{source.name} is a mask, but the study has no class table. Put classes.csv, with the "
             "columns label and code, in the study's folder, or give the codes in svgpcr.yaml."
         )
-    values = _values(_open(content, source, key.downsample, slide_px), source, key)
-    found = [code for code in _distinct(values) if code or 0 in key.codes]
-    if unknown := [code for code in found if code not in key.codes]:
-        raise AnnotationError(
-            f"{source} has pixels of value {unknown[0]}, which the class table does not list. Add "
-            "that code, or save the mask again without smoothing or lossy compression."
-        )
-    if len(found) > limits.CLASSES:
-        raise AnnotationError(f"{source} has more than the limit of {limits.CLASSES} codes.")
+    grid = Grid(_downsample(image, source))
+    values, legend, remarks = _interpreted(image, source)
+    drawn = {value: name for value, name in legend.items() if name}
+    if len(drawn) > limits.CLASSES:
+        raise AnnotationError(f"{source.name} has more than the limit of {limits.CLASSES} codes.")
     labels = np.zeros(values.shape, np.uint8)
-    for label, code in enumerate(found, 1):
-        np.copyto(labels, np.uint8(label), where=values == code)
-    polygons = outline(labels, Grid(key.downsample), max_nodes=limits.MASK_CORNERS)
+    for label, value in enumerate(drawn, 1):
+        np.copyto(labels, np.uint8(label), where=values == value)
+    polygons = outline(labels, grid, max_nodes=limits.MASK_CORNERS)
     if polygons is None:
         raise AnnotationError(
-            f"{source} has more than the limit of {limits.MASK_CORNERS:,} corners in its borders. "
-            "Remove its speckle."
+            f"{source.name} has more than the limit of {limits.MASK_CORNERS:,} corners in its "
+            "borders. Remove its speckle."
         )
     shapes = (
-        Shape(Label(key.codes[code]), MultiPolygon(list(polygons[label])))
-        for label, code in enumerate(found, 1)
+        Shape(Label(name), MultiPolygon(list(polygons[label])))
+        for label, name in enumerate(drawn.values(), 1)
     )
-    return Drawing(source, tuple(shapes), is_mask=True)
+    return [Drawing(source.name, tuple(shapes), is_mask=True, remarks=remarks)]
 
 
-def _distinct(values: NDArray[Any]) -> list[int]:
+def _interpreted(image: MaskImage, source: Source) -> tuple[NDArray[Any], Legend, tuple[str, ...]]:
+    """One value for each pixel, what the values mean, and any doubt about that."""
+    values, first = image.values, image.values[..., 0]
+    if image.palette is not None:
+        return first, *_palette_legend(_distinct(first), image.palette, source)
+    is_grey = bool((values == values[..., :1]).all())
+    if values.shape[2] == 1 or (is_grey and _lists(source.key, _distinct(first))):
+        first = np.nan_to_num(first, nan=0) if first.dtype.kind == "f" else first
+        return first, _by_code({code: code for code in _distinct(first)}, source), ()
+    colors = _packed(values >> 8 if values.dtype == np.uint16 else values)
+    found = _distinct(colors)
+    legend = _by_color(dict(zip(found, found, strict=True)), source.key)
+    if len(legend) == len(found) and any(legend.values()):
+        return colors, legend, ()
+    if is_grey or not values[..., 1:].any():  # Some tools keep the codes in the red band alone.
+        return first, _by_code({code: code for code in _distinct(first)}, source), ()
+    unknown = next((color for color in found if color not in legend), found[0])
+    raise AnnotationError(
+        f"{source.name} is in colour, and no one class has the colour #{unknown:06x}. Give each "
+        "class its own colour in the class table, and save the mask without smoothing or lossy "
+        "compression."
+    )
+
+
+def _palette_legend(
+    indices: list[int], palette: NDArray[np.uint8], source: Source
+) -> tuple[Legend, tuple[str, ...]]:
+    """Indices are codes, unless a program made them up as it converted colours or greys."""
+    key, used = source.key, palette[indices]
+    by_color = _by_color(dict(zip(indices, _packed(used).tolist(), strict=True)), key)
+    disagree = any(name not in (None, key.codes.get(at)) for at, name in by_color.items())
+    doubt = f"In {source.name}, the palette and the class table give different classes; the "
+    if disagree and len(by_color) == len(indices):
+        return by_color, (doubt + "colours were followed, and not the indices.",)
+    greys = used[:, 0].tolist()
+    if (used == used[:, :1]).all() and len(set(greys)) == len(greys) > 1 and _lists(key, greys):
+        return _by_code(dict(zip(indices, greys, strict=True)), source), ()
+    remarks = (doubt + "indices were followed, since some colours are not in the table.",)
+    return _by_code({index: index for index in indices}, source), remarks * disagree
+
+
+def _lists(key: MaskKey, codes: list[Any]) -> bool:
+    return set(codes) <= {0, *key.codes}
+
+
+def _by_code(codes: Mapping[Any, Any], source: Source) -> Legend:
+    for code in codes.values():
+        if code and code not in source.key.codes:
+            raise AnnotationError(
+                f"{source.name} has pixels of value {code:g}, which the class table does not "
+                "list. Add that code, or save the mask again with whole numbers, and without "
+                "smoothing or lossy compression."
+            )
+    return {value: source.key.codes.get(code) for value, code in codes.items()}
+
+
+def _by_color(colors: Mapping[int, int], key: MaskKey) -> Legend:
+    """The values whose colour is known. Black and white are as code 0, unless a class has them."""
+    known = dict.fromkeys((BLACK, WHITE), key.codes.get(0))
+    known |= {int(color[1:], 16): name for color, name in key.colors.items()}
+    return {value: known[color] for value, color in colors.items() if color in known}
+
+
+def _packed(rgb: NDArray[Any]) -> NDArray[np.int32]:
+    """Colours as the numbers 0xrrggbb."""
+    red, green, blue = (rgb[..., band].astype(np.uint8) for band in range(3))
+    return np.asarray(red.astype(np.int32) << 16 | green.astype(np.int32) << 8 | blue)
+
+
+def _distinct(values: NDArray[Any]) -> list[Any]:
     """The values that occur. Only the first of each run is looked at, as runs are long."""
     flat = values.ravel()
     return list(np.unique(np.r_[flat[:1], flat[1:][flat[1:] != flat[:-1]]]).tolist())
 
 
-def _open(content: bytes, source: str, downsample: float, slide_px: tuple[int, int]) -> Image.Image:
-    try:
-        with warnings.catch_warnings(action="ignore"):  # The size is checked here, before decoding.
-            image = Image.open(BytesIO(content), formats=("PNG", "TIFF"))
-            _require_fit(image.size, source, downsample, slide_px)
-            return image.copy()
-    except AnnotationError:
-        raise
-    except Exception as error:  # Each decoder has exceptions of its own.
-        reason = "not a PNG or TIFF" if isinstance(error, UnidentifiedImageError) else error
-        raise AnnotationError(
-            f"{source} cannot be read as a mask ({tidy(str(reason))}). Save it again as a PNG."
-        ) from error
+def _downsample(image: MaskImage, source: Source) -> float:
+    """A mask is of its slide's size or at the study's scale. Any other could be a crop."""
+    (height, width), slide = image.values.shape[:2], source.slide
 
+    def fits(downsample: float) -> bool:
+        gaps = width * downsample - slide.width_px, height * downsample - slide.height_px
+        return max(map(abs, gaps)) < downsample
 
-def _values(image: Image.Image, source: str, key: MaskKey) -> NDArray[Any]:
-    """(row, column): the codes, however the image stores them. Transparent pixels are 0."""
-    pixels = np.asarray(image)
-    if image.mode == "P":
-        # A palette's indices are the codes, unless an optimiser made it from a grey mask.
-        palette = np.resize(np.array(image.getpalette() or [0], np.uint8), (256, 3))
-        used = palette[_distinct(pixels)]
-        is_grey = (used == used[:, :1]).all() and len(np.unique(used)) == len(used) > 1
-        return palette[pixels, 0] if is_grey and set(used[:, 0]) <= {0, *key.codes} else pixels
-    if pixels.ndim == 2:
-        return pixels.astype(np.uint8) if pixels.dtype == np.bool_ else pixels
-    if image.mode.endswith("A"):
-        pixels = pixels[..., :-1] * (pixels[..., -1:] > 0)
-    if (pixels != pixels[..., :1]).any():
-        raise AnnotationError(
-            f"{source} is in colour. Save it as a grey or palette image of the classes' codes."
+    for downsample in (source.key.downsample, 1.0):
+        if fits(downsample):
+            return downsample
+    needed = max(slide.width_px, slide.height_px) / max(width, height, 1)
+    if not fits(needed):
+        advice = "A mask must cover its whole slide: check that it belongs to this one."
+    elif source.key.downsample == 1:
+        advice = (
+            f"If it covers the whole slide, set `mask_downsample: {needed:.6g}` in svgpcr.yaml."
         )
-    return pixels[..., 0]
+    else:
+        advice = (
+            f"Its scale is {needed:.6g}, but all masks that are not of full size must share one "
+            f"scale, and mask_downsample is {source.key.downsample:g}. Resize it, or change that."
+        )
+    raise AnnotationError(
+        f"{source.name} is {width} × {height} pixels, but its slide is {slide.width_px} × "
+        f"{slide.height_px}. {advice}"
+    )
 
 
-def _require_fit(
-    size: tuple[int, int], source: str, downsample: float, slide_px: tuple[int, int]
-) -> None:
-    if size[0] * size[1] > limits.MASK_PIXELS:
-        raise AnnotationError(
-            f"{source} has more than the limit of {limits.MASK_PIXELS:,} pixels. "
-            "Scale it down, and set mask_downsample in svgpcr.yaml."
-        )
-    if np.abs(np.multiply(size, downsample) - slide_px).max() >= downsample:
-        raise AnnotationError(
-            f"{source} is {size[0]} × {size[1]} pixels, but its slide is {slide_px[0]} × "
-            f"{slide_px[1]}. If it covers the whole slide, set `mask_downsample: "
-            f"{slide_px[0] / size[0]:.6g}` in svgpcr.yaml."
-        )
+FORMAT = Format("a mask", (".png", ".tif", ".tiff"), decode_mask, _read)
