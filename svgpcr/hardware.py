@@ -57,7 +57,8 @@ def choose_precision(run: RunOptions, device: "torch.device", can_be_int8: bool)
     has_int8 = can_be_int8 and device.type == "cpu" and has_vnni
     if run.precision == "int8" and not has_int8:
         raise OptionError(
-            "int8 needs the shared engine, on a CPU with AVX-512 VNNI. Use --precision auto."
+            "int8 needs the shared engine, a CPU with AVX-512 VNNI, and a torch that is known to "
+            "have its operators. Use --precision auto."
         )
     if run.precision != "auto":
         return run.precision
@@ -72,6 +73,16 @@ def has_bfloat16() -> bool:
     import torch
 
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def float_dtype(precision: str) -> "torch.dtype":
+    """The type of all that is not computed in integers."""
+    import torch
+
+    if precision == "int8":
+        precision = "bfloat16" if has_bfloat16() else "float32"
+    dtype: torch.dtype = getattr(torch, precision)
+    return dtype
 
 
 def tune_process() -> None:

@@ -23,7 +23,6 @@ METHODS = (
     "cl-vwb",
     "raykar",
 )
-VGG16 = "timm/vgg16.tv_in1k"
 MPP_RANGE = (0.05, 20.0)
 """Pixel sizes, in µm, that a slide of tissue can have. 72 dpi would be 353."""
 
@@ -97,7 +96,7 @@ class RunOptions(Options):
     weights: str | None = option(
         None,
         "Weights folder",
-        "A folder with the backbone's config.json and model.safetensors, in place of the hub.",
+        "In place of the hub: a folder with one network's files, or with a folder for each.",
     )
     block: int = option(
         4096,
@@ -114,8 +113,9 @@ class TrainOptions(Options):
     recipe: str = option(
         "fine",
         "Recipe",
-        "fine labels cells of 4 µm; paper labels 224 px patches, as published.",
-        choices=("fine", "paper"),
+        "fine labels cells of 4 µm; fast does too, sooner and a little less well; "
+        "paper labels 224 px patches with VGG16.",
+        choices=("fine", "fast", "paper"),
     )
     method: str = option("svgpcr", "Method", "The way to learn from the votes.", choices=METHODS)
     experts: tuple[str, ...] = option(
@@ -125,11 +125,13 @@ class TrainOptions(Options):
     engine: str = option(
         "shared",
         "Engine",
-        "shared runs VGG16 once over a block; windows runs any backbone on every window.",
+        "shared runs a network once over the tissue; windows runs it on every 224 px window.",
         choices=("shared", "windows"),
     )
-    backbone: str = option(
-        VGG16, "Backbone", "A timm model on the Hugging Face hub. Others need the windows engine."
+    backbone: str | None = option(
+        None,
+        "Backbone",
+        "A timm or transformers model on the Hugging Face hub, in place of the recipe's networks.",
     )
     stain: str = option(
         "reinhard",
@@ -179,7 +181,7 @@ class SuggestOptions(Options):
         50, "Places to review", "The length of the review queue.", within=(1, 5000)
     )
     regions: int = option(
-        3, "Regions a person", "How many new regions each annotator gets.", within=(1, 100)
+        3, "Regions a person", "How many new regions each annotator gets.", within=(0, 1000)
     )
     region_um: float = option(
         200.0, "Region size (µm)", "The side of a suggested region.", within=(32, 5000)

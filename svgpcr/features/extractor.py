@@ -2,14 +2,28 @@
 
 import statistics
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from svgpcr.cache import Cache, FolderCache, cache_key
 from svgpcr.errors import WeightsError
-from svgpcr.features.backbones.weights import load_weights
+from svgpcr.features.backbones import backbone_of
+from svgpcr.features.backbones.onednn import has_operators
+from svgpcr.features.backbones.weights import Weights, load_weights, name_in
 from svgpcr.features.engines.engine import Engine
 from svgpcr.features.engines.shared import SharedEngine
-from svgpcr.features.spec import RECIPES, FeatureSpec
+from svgpcr.features.engines.tiles import Tiler
+from svgpcr.features.engines.windows import WindowEngine
+from svgpcr.features.spec import (
+    COLOR,
+    RECIPES,
+    VGG16,
+    BackboneChoice,
+    BackboneSpec,
+    FeatureSpec,
+    Recipe,
+    usual_poolings,
+)
 from svgpcr.hardware import choose_device, choose_precision
 from svgpcr.options import RunOptions, TrainOptions
 from svgpcr.slides.pixels import ScaledSlide
@@ -24,22 +38,16 @@ class Extractor:
         self.run = run
         self.cache = cache or FolderCache()
         self.device = choose_device(run)
-        self.precision = choose_precision(run, self.device, can_be_int8=spec.engine == "shared")
+        can_be_int8 = spec.engine == "shared" and has_operators()
+        self.precision = choose_precision(run, self.device, can_be_int8)
 
     @cached_property
     def engine(self) -> Engine:
         """Built at first use: a run that finds everything in the cache needs no network."""
-        weights = load_weights(self.spec.backbone, self.run.weights)
-        if weights.hash != self.spec.weights_hash:
-            raise WeightsError(
-                f"The weights in {self.run.weights or 'the hub cache'} are not those of "
-                f"{self.spec.backbone} that this model was trained with. Pass those with --weights."
-            )
-        if self.spec.engine == "shared":
-            return SharedEngine(self.spec, weights, self.precision, self.device)
-        from svgpcr.features.engines.windows import WindowEngine
-
-        return WindowEngine(weights, self.precision, self.device)
+        backbones, hardware = self.spec.backbones, (self.precision, self.device)
+        if self.spec.engine == "windows":
+            return WindowEngine(self._weights(backbones[0]), *hardware)
+        return SharedEngine([Tiler(each, self._weights(each), *hardware) for each in backbones])
 
     def inspect(self, slide: Slide) -> Inspection:
         key = cache_key("inspection", *self._identity(slide))
@@ -62,22 +70,67 @@ class Extractor:
             key=cache_key(self._identity(slide), self.spec, self.precision, stain.fingerprint),
         )
 
+    def _weights(self, backbone: BackboneSpec) -> Weights:
+        weights = load_weights(backbone.name, self.run.weights)
+        if weights.hash != backbone.weights_hash:
+            raise WeightsError(
+                f"The weights in {self.run.weights or 'the hub cache'} are not those of "
+                f"{backbone.name} that this model was trained with. Pass those with --weights, "
+                "or train the model again."
+            )
+        return weights
+
     def _identity(self, slide: Slide) -> tuple[str, float, int]:
         header = slide.header
         return slide.fingerprint, header.mpp, header.frame
 
 
 def feature_spec(slides: Sequence[Slide], options: TrainOptions, run: RunOptions) -> FeatureSpec:
-    recipe, weights = RECIPES[options.recipe], load_weights(options.backbone, run.weights)
-    scanned_mpp = [slide.header.mpp for slide in slides]
+    recipe, name = RECIPES[options.recipe], options.backbone or name_in(run.weights)
+    if options.engine == "windows":
+        name = name or VGG16
+        backbones = [BackboneSpec(name, (), weights_hash=load_weights(name, run.weights).hash)]
+    else:
+        first, *rest = _choices(recipe, name, run)
+        near, *others = first.poolings
+        first = replace(first, poolings=(replace(near, layers=(COLOR, *near.layers)), *others))
+        backbones = [_described(choice, recipe, run) for choice in (first, *rest)]
     return FeatureSpec(
         recipe=options.recipe,
         engine=options.engine,
-        backbone=options.backbone,
-        weights_hash=weights.hash,
-        mpp=recipe.mpp or statistics.median_low(scanned_mpp),
-        poolings=recipe.poolings,
-        square_root=recipe.square_root,
+        mpp=recipe.mpp or statistics.median_low(slide.header.mpp for slide in slides),
+        backbones=tuple(backbones),
         stain=options.stain,
         stain_reference=REFERENCE,
+    )
+
+
+def _choices(recipe: Recipe, name: str | None, run: RunOptions) -> Sequence[BackboneChoice]:
+    """The recipe's backbones, or the one that is named in their place."""
+    if name is None or [name] == [choice.name for choice in recipe.backbones]:
+        return recipe.backbones
+    layers = backbone_of(load_weights(name, run.weights)).usual_layers
+    if recipe.label_cells == 1:
+        return [BackboneChoice(name, usual_poolings(*layers))]
+    patch = recipe.backbones[0].poolings[0]
+    return [BackboneChoice(name, (replace(patch, layers=(layers[-1],)),))]
+
+
+def _described(choice: BackboneChoice, recipe: Recipe, run: RunOptions) -> BackboneSpec:
+    weights = load_weights(choice.name, run.weights)
+    backbone = backbone_of(weights)
+    wanted = {name for pooling in choice.poolings for name in pooling.layers} - {COLOR}
+    layers = tuple(layer for layer in backbone.layers if layer.name in wanted)
+    if len(layers) < len(wanted):
+        raise WeightsError(
+            f"{weights.folder} holds {weights.architecture}, not {choice.name}. "
+            "Pass the right folder with --weights."
+        )
+    return BackboneSpec(
+        **vars(choice),
+        weights_hash=weights.hash,
+        layers=layers,
+        square_root=recipe.square_root and backbone.is_rectified,
+        halo_px=backbone.halo_px(wanted),
+        anchored_tile_px=backbone.tile_px if backbone.is_anchored else None,
     )

@@ -36,14 +36,22 @@ class Projection:
         return Projection(self.matrix.to(device), self.shift.to(device))
 
 
-def fit_projection(features: Tensor, spec: FeatureSpec | None = None) -> Projection:
+def fit_projection(features: Tensor, spec: FeatureSpec) -> Projection:
+    """Every layer counts the same, however many channels it has."""
     rows = features[:: len(features) // FITTED_ROWS + 1, len(HUE) :].float()
-    deviation, mean = torch.std_mean(rows, dim=0, correction=0)
-    deviation = deviation.clamp(min=DEVIATION_FLOOR * float(deviation.median()) + 1e-6)
-    standard = (rows - mean) / deviation
+    layers = rows.split(spec.widths[1:] if spec.widths else rows.shape[1], dim=1)
+    mean_width = rows.shape[1] / len(layers)
+    scale = torch.cat([_deviation(each) * (each.shape[1] / mean_width) ** 0.5 for each in layers])
+    mean = rows.mean(dim=0)
+    standard = (rows - mean) / scale
     axes = torch.linalg.eigh(standard.T @ standard).eigenvectors.flip(1)[:, : COMPONENTS - 2]
-    matrix = (axes / deviation[:, None]).bfloat16()
+    matrix = (axes / scale[:, None]).bfloat16()
     return Projection(
         torch.block_diag(HUE.bfloat16(), matrix),
         torch.cat([torch.zeros(2), -mean @ matrix.float()]),
     )
+
+
+def _deviation(rows: Tensor) -> Tensor:
+    deviation = rows.std(dim=0, correction=0)
+    return deviation.clamp(min=DEVIATION_FLOOR * float(deviation.median()) + 1e-6)

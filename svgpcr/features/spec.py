@@ -1,102 +1,106 @@
-"""The two recipes, and the full description of features that a model file keeps."""
+"""The recipes, and the full description of features that a model keeps."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated
 
-from pydantic import Field
-
-from svgpcr.options import MPP_RANGE, TrainOptions
+from svgpcr.options import TrainOptions
 from svgpcr.slides.stain import LabStatistics
 
 CELL_PX = 8
-"""The side of a cell, in model pixels: the stride of VGG16's fourth stage."""
-STAGES = ((2, 64), (2, 128), (3, 256), (3, 512), (3, 512))
-"""VGG16's convolutions and channels."""
+"""The side of a cell, in model pixels."""
 WINDOW_PX = 224
 COLOR = "color"
-"""Not a layer of the network, but the logarithm of RGB. It is every engine's first 3 features."""
+"""Not a layer of a network, but the logarithm of RGB. It is every engine's first 3 features."""
+NEAR_CELLS, CONTEXT_CELLS = 3, 15
+"""The usual windows: one for a cell's own texture, and one for the structure that it lies in."""
+
+VGG16 = "timm/vgg16.tv_in1k"
+RESNET18 = "timm/resnet18.tv_in1k"
+DINO_VIT_SMALL = "timm/vit_small_patch16_224.dino"
 
 
 @dataclass(frozen=True)
-class Geometry:
-    """Where one of VGG16's layers looks. The fifth stage is dilated, to keep a step of one cell."""
+class Layer:
+    """One of a backbone's outputs."""
 
     name: str
-    channels: int
+    width: int
+    """Its channels."""
     stride_px: int
-    """The step of its output, in input pixels."""
-    dilation: int
-    margin_px: int
-    """How much of the input it uses up on each side."""
-
-
-def vgg_geometry() -> Iterator[Geometry]:
-    stride_px = 1
-    for stage, (count, channels) in enumerate(STAGES, start=1):
-        dilation = 2 if stage == 5 else 1
-        for number in range(1, count + 1):
-            yield Geometry(
-                f"conv{stage}_{number}", channels, stride_px, dilation, dilation * stride_px
-            )
-        margin_px = CELL_PX if stride_px == CELL_PX else 0
-        stride_px = min(2 * stride_px, CELL_PX)
-        yield Geometry(f"pool{stage}", channels, stride_px, dilation, margin_px)
-
-
-def halo_px(layer: str) -> int:
-    """How far beyond a cell the pixels lie that `layer` needs for it."""
-    if layer == COLOR:
-        return 0
-    names, margins = zip(*((each.name, each.margin_px) for each in vgg_geometry()), strict=True)
-    return int(sum(margins[: names.index(layer) + 1]))
+    """The step of its values, in the backbone's input pixels."""
 
 
 @dataclass(frozen=True)
 class Pooling:
-    """Some of VGG16's layers, averaged over the tissue in a square of cells."""
+    """Some of a backbone's layers, averaged over the tissue in a square of cells."""
 
     layers: tuple[str, ...]
-    window_cells: Annotated[int, Field(ge=1, le=255)]
+    window_cells: int
 
-    @property
-    def widths(self) -> list[int]:
-        """The channels of each layer."""
-        channels = {COLOR: 3} | {layer.name: layer.channels for layer in vgg_geometry()}
-        return [channels[name] for name in self.layers]
+
+@dataclass(frozen=True)
+class BackboneChoice:
+    """What a recipe takes from one network."""
+
+    name: str
+    poolings: tuple[Pooling, ...]
+    downsample: int = 1
+    """The side of the network's input pixels, in model pixels."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class BackboneSpec(BackboneChoice):
+    """A choice, with all else that its features depend on. Lengths are in its input pixels."""
+
+    weights_hash: str
+    layers: tuple[Layer, ...] = ()
+    square_root: bool = False
+    halo_px: int = 0
+    """How much of the image around a tile the network is shown."""
+    anchored_tile_px: int | None = None
+    """The largest side of its tiles, if they are fixed to the slide."""
+
+    def layer(self, name: str) -> Layer:
+        return {each.name: each for each in (Layer(COLOR, 3, 1), *self.layers)}[name]
 
 
 @dataclass(frozen=True)
 class Recipe:
     mpp: float | None
     """The model's scale; None for that of the training slides."""
-    poolings: tuple[Pooling, ...]
-    square_root: bool
-    label_cells: int
+    backbones: tuple[BackboneChoice, ...]
+    square_root: bool = True
+    """Whether to take the root of activations that cannot be negative, which are long-tailed."""
+    label_cells: int = 1
     """A cell is labelled by the class that covers half of a square this many cells wide."""
-    sample_step_cells: int
+    sample_step_cells: int = 2
     """Training takes one cell from each square this many cells wide."""
-    block_cells: int
+    block_cells: int = 64
     """The side of the blocks in which training reads and caches."""
 
 
+def usual_poolings(*layers: str) -> tuple[Pooling, Pooling]:
+    """All of `layers` over a cell's neighbours, and the last of them over its context too."""
+    return Pooling(layers, NEAR_CELLS), Pooling(layers[-1:], CONTEXT_CELLS)
+
+
 RECIPES = {
+    # The ResNet's early layers give texture, and the transformer gives the shapes of glands.
     "fine": Recipe(
         mpp=0.5,
-        poolings=(
-            Pooling((COLOR, "conv2_2", "conv3_3", "conv4_3"), 3),
-            Pooling(("conv4_3",), 15),
+        backbones=(
+            BackboneChoice(RESNET18, usual_poolings("stem", "layer1", "layer2")),
+            BackboneChoice(DINO_VIT_SMALL, usual_poolings("block6", "block9"), downsample=2),
         ),
-        square_root=True,
-        label_cells=1,
-        sample_step_cells=2,
-        block_cells=64,
+    ),
+    "fast": Recipe(
+        mpp=0.5,
+        backbones=(BackboneChoice(RESNET18, usual_poolings("stem", "layer1", "layer2", "layer3")),),
     ),
     # A 224 px patch holds 7 by 7 outputs of the last pool, whose centres span 25 cells.
     # A step of 17 cells is the paper's 40% overlap.
     "paper": Recipe(
         mpp=None,
-        poolings=(Pooling((COLOR, "pool5"), 25),),
+        backbones=(BackboneChoice(VGG16, (Pooling(("pool5",), 25),)),),
         square_root=False,
         label_cells=27,
         sample_step_cells=17,
@@ -111,28 +115,27 @@ class FeatureSpec:
 
     recipe: str
     engine: str
-    backbone: str
-    weights_hash: str
-    mpp: Annotated[float, Field(ge=MPP_RANGE[0], le=MPP_RANGE[1])]
-    poolings: tuple[Pooling, ...]
-    square_root: bool
+    mpp: float
+    backbones: tuple[BackboneSpec, ...]
+    """The windows engine has one, of which it uses only the name and the weights."""
     stain: str
     stain_reference: LabStatistics
 
     def __post_init__(self) -> None:
-        TrainOptions(
-            recipe=self.recipe, engine=self.engine, stain=self.stain
-        )  # Checks the choices.
+        # Checks the choices.
+        TrainOptions(recipe=self.recipe, engine=self.engine, stain=self.stain)
 
     @property
-    def layers(self) -> set[str]:
-        return {layer for pooling in self.poolings for layer in pooling.layers}
-
-    @property
-    def width(self) -> int | None:
-        """The number of features; None where only the backbone can tell."""
-        shared = sum(sum(pooling.widths) for pooling in self.poolings)
-        return shared if self.engine == "shared" else None
+    def widths(self) -> list[int] | None:
+        """The features that each pooled layer gives, in order; None for the windows engine."""
+        if self.engine == "windows":
+            return None
+        return [
+            backbone.layer(name).width
+            for backbone in self.backbones
+            for pooling in backbone.poolings
+            for name in pooling.layers
+        ]
 
     def step_px(self, overlap: float) -> int:
         """The step of the prediction grid at which windows overlap by at least `overlap`."""
@@ -143,11 +146,14 @@ class FeatureSpec:
 
     @property
     def reach_px(self) -> int:
-        """How far beyond a cell, in model pixels, the image can still shape its features."""
+        """How far beyond a cell, in model pixels, the image is sure to shape its features.
+
+        Nothing further does, except the rest of its tile where tiles are anchored.
+        """
         if self.engine == "windows":
             return WINDOW_PX // 2
         return max(
-            halo_px(layer) + pooling.window_cells // 2 * CELL_PX
-            for pooling in self.poolings
-            for layer in pooling.layers
+            backbone.halo_px * backbone.downsample + pooling.window_cells // 2 * CELL_PX
+            for backbone in self.backbones
+            for pooling in backbone.poolings
         )

@@ -1,57 +1,43 @@
-"""A trained model, and its one file: safetensors, with JSON in its metadata. Never pickle."""
+"""A trained model, and saving and loading it."""
 
-import hashlib
-import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-import safetensors.torch
 import torch
 from numpy.typing import NDArray
-from pydantic import Field, TypeAdapter
 from safetensors import SafetensorError
 from torch import Tensor
 
 from svgpcr import __version__
+from svgpcr.display import data_frame, notebook_html
 from svgpcr.errors import ModelFileError
 from svgpcr.features.novelty import Novelty
 from svgpcr.features.pca import Projection
-from svgpcr.features.spec import FeatureSpec
 from svgpcr.model.methods import restore
 from svgpcr.options import METHODS
-from svgpcr.output import written_whole
-from svgpcr.trained.record import CrowdRecord
+from svgpcr.output import refuse_to_replace, written_whole
+from svgpcr.trained import formats
+from svgpcr.trained.description import Description
+from svgpcr.trained.formats.format2 import dump
 
-FORMAT = 1
+if TYPE_CHECKING:
+    import pandas as pd
+
 LARGEST_FILE_BYTES = 2**29
 
 
-@dataclass(frozen=True, kw_only=True)
-class Description:
-    """The part of a model that is stored as JSON."""
-
-    classes: tuple[str, ...]
-    colors: Mapping[str, str]
-    method: str
-    features: FeatureSpec
-    class_weights: tuple[Annotated[float, Field(gt=0, le=100)], ...]
-    """A map multiplies the classifier's probabilities by these, and scales them to sum to 1."""
-    crowd: CrowdRecord | None = None
-    """All that is about people or slides. A published model has none."""
-    training_key: str = ""
-    """Stands for the drawings and settings that the model was trained on."""
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class TissueModel(Description):
     projection: Projection
     novelty: Novelty
     classifier: Mapping[str, Tensor]
+    written_by: str = __version__
+    """The release that wrote the file from which the model was loaded."""
 
     @property
     def annotators(self) -> tuple[str, ...]:
@@ -64,7 +50,9 @@ class TissueModel(Description):
         return np.reshape(self.crowd.reliability if self.crowd else [], (-1, size, size))
 
     def reliability_of(self, annotator: str) -> NDArray[np.float64]:
-        """(said, true)."""
+        """(said, true). The name may be in any letter case, unless that fits two people."""
+        alike = [name for name in self.annotators if name.casefold() == annotator.casefold()]
+        annotator = alike[0] if len(alike) == 1 else annotator
         if annotator not in self.annotators:
             known = ", ".join(self.annotators) or "nobody, as it is a published model"
             raise ModelFileError(f"The model has no annotator {annotator!r}. It knows {known}.")
@@ -73,41 +61,54 @@ class TissueModel(Description):
     @cached_property
     def hash(self) -> str:
         """Stands for all that shapes a map, so publishing a model leaves it as it was."""
-        settings = self.classes, self.method, self.features, self.class_weights
-        return _digest(repr(settings), self._tensors())[:16]
+        return formats.model_hash(self, self._tensors())
 
     def anonymous(self) -> "TissueModel":
-        return replace(self, crowd=None, training_key="")
+        return replace(self, crowd=None, published_totals=self.trained_on, training_key="")
 
-    def save(self, path: Path) -> None:
-        with written_whole(path) as draft:
+    def save(self, path: Path | str) -> None:
+        require_model_place(path)
+        with written_whole(Path(path)) as draft:
             draft.write_bytes(self.to_bytes())
 
     def to_bytes(self) -> bytes:
-        description, tensors = _DESCRIPTION.dump_json(self).decode(), self._tensors()
-        record = {
-            "format": FORMAT,
-            "written_by": __version__,
-            "checksum": _digest(description, tensors),
-            "description": description,
-        }
-        # One entry, as safetensors writes several in no fixed order.
-        return safetensors.torch.save(tensors, {"svgpcr": json.dumps(record)})
+        return formats.write(dump(self), self._tensors())
+
+    def to_frame(self) -> "pd.DataFrame":
+        """How often each annotator says one class where the truth is another."""
+        rows = [
+            (self.annotators[who], self.classes[said], self.classes[true], float(share))
+            for (who, said, true), share in np.ndenumerate(self.reliability)
+        ]
+        return data_frame(["annotator", "said", "true", "share"], rows)
+
+    def __repr__(self) -> str:
+        classes = ", ".join(self.classes)
+        return f"<TissueModel {self.hash}: {classes}; {len(self.annotators)} annotator(s)>"
+
+    def _repr_html_(self) -> str:
+        rows = [
+            [who, *(f"{share:.2f}" for share in matrix.diagonal())]
+            for who, matrix in zip(self.annotators, self.reliability, strict=True)
+        ]
+        notes = ["Each figure is the share of that class which the annotator labels rightly."]
+        table = [["Annotator", *self.classes], *rows]
+        return notebook_html(f"Model {self.hash}", table, notes if rows else [])
 
     def _tensors(self) -> dict[str, Tensor]:
-        parts = {
-            "projection": vars(self.projection),
-            "familiarity": vars(self.novelty),
-            "classifier": self.classifier,
-        }
-        return {
-            f"{part}.{name}": tensor.detach().cpu().contiguous()
-            for part, tensors in parts.items()
-            for name, tensor in tensors.items()
-        }
+        """Under their names in every format."""
+        tensors = {
+            "projection.matrix": self.projection.matrix,
+            "projection.shift": self.projection.shift,
+            "familiarity.landmarks": self.novelty.prototypes,
+            "familiarity.reach": self.novelty.threshold,
+        } | {f"classifier.{name}": tensor for name, tensor in self.classifier.items()}
+        return {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
 
 
-_DESCRIPTION = TypeAdapter(Description)
+def require_model_place(path: Path | str) -> None:
+    """Raises unless `path` is free or holds a model, which a new one may replace."""
+    refuse_to_replace([Path(path)], lambda path: bool(load_model(path)))
 
 
 def load_model(path: Path | str) -> TissueModel:
@@ -124,21 +125,17 @@ def load_model(path: Path | str) -> TissueModel:
 
 def model_from_bytes(content: bytes, source: str) -> TissueModel:
     try:
-        header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-        record = json.loads(header["__metadata__"]["svgpcr"])
-        if record["format"] > FORMAT:
-            raise ModelFileError(
-                f"{source} has model format {record['format']}, from a newer svgpcr; this one "
-                f"reads up to format {FORMAT}. Upgrade svgpcr."
-            )
-        tensors = safetensors.torch.load(content)
-        if _digest(record["description"], tensors) != record["checksum"]:
-            raise ValueError("the checksum does not match")
+        description, tensors, written_by = formats.read(content, source)
         model = TissueModel(
-            **vars(_DESCRIPTION.validate_json(record["description"])),
-            projection=Projection(**_part(tensors, "projection")),
-            novelty=Novelty(**_part(tensors, "familiarity")),
-            classifier=_part(tensors, "classifier"),
+            **vars(description),
+            projection=Projection(tensors["projection.matrix"], tensors["projection.shift"]),
+            novelty=Novelty(tensors["familiarity.landmarks"], tensors["familiarity.reach"]),
+            classifier={
+                name.removeprefix("classifier."): tensor
+                for name, tensor in tensors.items()
+                if name.startswith("classifier.")
+            },
+            written_by=written_by,
         )
         _check_parts_fit(model)
     except (
@@ -160,21 +157,15 @@ def _check_parts_fit(model: TissueModel) -> None:
     features = model.projection(torch.zeros(1, len(model.projection.matrix)))
     model.novelty.distance(features)
     classifier = restore(model.method, model.classifier, torch.device("cpu"))
+    widths, totals = model.features.widths, model.published_totals
     if not (
         classifier.probabilities(features).shape == (1, len(model.classes))
         and 2 <= len(set(model.classes)) == len(model.classes) == len(model.class_weights) < 255
         and model.method in METHODS
         and all(re.fullmatch("#[0-9a-f]{6}", model.colors[name]) for name in model.classes)
         and (model.crowd is None or model.crowd.classes == model.classes)
-        and model.features.width in (None, len(model.projection.matrix))
+        and (widths is None or sum(widths) == len(model.projection.matrix))
+        and (totals is None or len(totals.area_mm2) == len(model.classes))
+        and model.hash
     ):
         raise ValueError("its parts do not belong together")
-
-
-def _part(tensors: Mapping[str, Tensor], part: str) -> dict[str, Any]:
-    prefix = f"{part}."
-    return {name.removeprefix(prefix): t for name, t in tensors.items() if name.startswith(prefix)}
-
-
-def _digest(text: str, tensors: Mapping[str, Tensor]) -> str:
-    return hashlib.sha256(text.encode() + safetensors.torch.save(dict(tensors))).hexdigest()

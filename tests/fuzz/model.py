@@ -1,7 +1,7 @@
 """The model file. One that opens must also classify.
 
 The checksum would stop every changed file at the door, so an input that starts with `[` is instead
-a description and the shapes of tensors, from which a file with a right checksum is made.
+a format, a description and the shapes of tensors, from which a rightly signed file is made.
 """
 
 import json
@@ -15,26 +15,41 @@ from PIL import ImageColor
 from svgpcr.model.interface import TrainingSet
 from svgpcr.model.methods import fit, restore
 from svgpcr.model.votes import Votes
-from svgpcr.trained.model import FORMAT, _digest, model_from_bytes
+from svgpcr.trained import formats
+from svgpcr.trained.model import model_from_bytes
 
 CPU = torch.device("cpu")
 MATRIX = [[[0.9, 0.2], [0.1, 0.8]]]
+BACKBONE = {
+    "name": "timm/vgg16.tv_in1k",
+    "weights_hash": "0",
+    "poolings": [{"layers": ["conv1_1"], "window_cells": 3}],
+    "square_root": True,
+}
+FEATURES = {
+    "recipe": "fine",
+    "engine": "shared",
+    "mpp": 0.5,
+    "stain": "reinhard",
+    "stain_reference": {"mean": [8.6, -0.1, 0.03], "deviation": [0.5, 0.1, 0.02]},
+}
+GEOMETRY = {
+    "downsample": 1,
+    "halo_px": 1,
+    "anchored_tile_px": None,
+    "layers": [{"name": "conv1_1", "width": 64, "stride_px": 1}],
+}
+FEATURES_BY_FORMAT = {
+    1: FEATURES | BACKBONE | {"backbone": BACKBONE["name"]},
+    2: FEATURES | {"backbones": [BACKBONE | GEOMETRY]},
+}
 DESCRIPTION = {
     "classes": ["stroma", "tumor"],
     "colors": {"stroma": "#0072b2", "tumor": "#d55e00"},
     "method": "svgpcr",
     "class_weights": [1, 1],
-    "features": {
-        "recipe": "fine",
-        "engine": "shared",
-        "backbone": "timm/vgg16.tv_in1k",
-        "weights_hash": "0",
-        "mpp": 0.5,
-        "poolings": [{"layers": ["conv1_1"], "window_cells": 3}],
-        "square_root": True,
-        "stain": "reinhard",
-        "stain_reference": {"mean": [8.6, -0.1, 0.03], "deviation": [0.5, 0.1, 0.02]},
-    },
+    "published_totals": None,
+    "training_key": "",
     "crowd": {
         "classes": ["stroma", "tumor"],
         "annotators": ["careful-1"],
@@ -54,11 +69,14 @@ SHAPES = {
 }
 
 
-def signed(description, shapes):
+def signed(number, description, shapes):
     assert all(math.prod(max(side, 1) for side in shape) < 10_000 for shape in shapes.values())
     tensors = {name: torch.full(shape, 0.1) for name, shape in shapes.items()}
     text = json.dumps(description)
-    record = {"format": FORMAT, "checksum": _digest(text, tensors), "description": text}
+    if number == formats.NEWEST:
+        return formats.write(text, tensors)
+    record = {"format": number, "written_by": "0.1.1", "description": text}
+    record["checksum"] = formats.format1.checksum(b"", record, tensors)
     return safetensors.torch.save(tensors, {"svgpcr": json.dumps(record)})
 
 
@@ -87,5 +105,7 @@ def seeds():
         fitted = fit(method, data, seed=0, paper=False, device=CPU, on_step=lambda done: None)
         tensors = fitted.classifier.tensors()
         shapes = SHAPES | {f"classifier.{name}": tensors[name].shape for name in tensors}
-        description = DESCRIPTION | {"method": method, "crowd": crowd}
-        yield from (signed(description, shapes), json.dumps([description, shapes]).encode())
+        for number, described in FEATURES_BY_FORMAT.items():
+            description = DESCRIPTION | {"method": method, "crowd": crowd, "features": described}
+            yield signed(number, description, shapes)
+            yield json.dumps([number, description, shapes]).encode()

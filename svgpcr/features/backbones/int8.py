@@ -1,6 +1,6 @@
-"""VGG16 in 8-bit integers, through oneDNN: about four times as fast as float32 on a CPU.
+"""A chain in 8-bit integers: about four times as fast as float32 on a CPU.
 
-Every channel has a unit of its own, folded into the next layer's weights. Units come from a fixed
+Every channel has a unit of its own, folded into the next step's weights. Units come from a fixed
 test card, not from slides, so a feature does not depend on the study that it is computed for.
 """
 
@@ -11,50 +11,67 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from svgpcr.features.backbones.vgg import Layer, Step, Trunk, float_trunk, pool
-from svgpcr.hardware import has_bfloat16
+from svgpcr.features.backbones.chain import Chain, Convolution, Operation, Pool, Step, float_chain
+from svgpcr.features.backbones.onednn import int8_convolution
+from svgpcr.hardware import float_dtype
 
 HEADROOM = 1.8
 """Tissue may drive a channel this many times as hard as the card does."""
 CARD_PX = 160
 
 
-def int8_trunk(layers: Sequence[Layer], input_mean: Tensor) -> Trunk:
-    exact = float_trunk(layers, input_mean, torch.float32, torch.device("cpu"))
-    card = _test_card(CARD_PX + 2 * exact.halo_px)
-    steps, units = [], {}
+def chain_in(
+    precision: str, steps: Sequence[Step], input_mean: Tensor, halo_px: int, device: torch.device
+) -> Chain:
+    if precision != "int8":
+        return float_chain(steps, input_mean, float_dtype(precision), device)
+    card = _test_card(CARD_PX + 2 * halo_px)
+    peaks, usuals = [], {}
+    for layer, maps in float_chain(steps, input_mean, torch.float32, device).run(card[None]):
+        peaks.append(maps.amax((0, 2, 3)))
+        usuals[layer.name] = maps.mean((0, 2, 3))
+    units, operations = _units(steps, peaks), []
     unit, offset, usual = torch.ones(3), input_mean, card.mean((0, 1))
-    for layer, maps in exact.run(card):
-        if layer.weight is None:
-            steps.append(pool(layer))
+    for step in steps:
+        name = step.layer.name
+        if isinstance(step, Pool):
+            operations.append(step.operation)
         else:
-            peak = maps.amax((0, 2, 3))
-            # A channel that the card barely stirs may still wake on tissue.
-            next_unit = HEADROOM * peak.clamp(min=peak.median()) / 255
-            steps.append(_convolution(layer, unit, next_unit, offset, usual))
-            unit, offset = next_unit, torch.zeros_like(peak)
-        units[layer.name], usual = unit, maps.mean((0, 2, 3)) / unit
-    means_dtype = torch.bfloat16 if has_bfloat16() else torch.float32
-    return Trunk(layers, steps, torch.Tensor.byte, units, means_dtype)
+            if step.joins:
+                unit = torch.cat([unit, units[step.joins]])
+                usual = torch.cat([usual, usuals[step.joins]])
+                offset = torch.zeros_like(unit)
+            operations.append(_quantised(step, unit, units[name], offset, usual / unit))
+        unit, usual, offset = units[name], usuals[name], torch.zeros(step.layer.width)
+    return Chain(steps, operations, torch.Tensor.byte, units, float_dtype(precision))
 
 
-def _convolution(
-    layer: Layer, unit: Tensor, next_unit: Tensor, offset: Tensor, usual: Tensor
-) -> Step:
+def _units(steps: Sequence[Step], peaks: Sequence[Tensor]) -> dict[str, Tensor]:
+    """A pool keeps the unit of its input, and layers that are added together share theirs."""
+    owner: dict[str, str] = {}
+    highest: dict[str, Tensor] = {}
+    previous = ""
+    for step, peak in zip(steps, peaks, strict=True):
+        name, shared = step.layer.name, previous if isinstance(step, Pool) else step.adds
+        owner[name] = owner[shared] if shared else name
+        highest[owner[name]] = peak.maximum(highest.get(owner[name], peak))
+        previous = name
+    # A channel that the card barely stirs may still wake on tissue.
+    floored = {name: peak.clamp(min=peak.median()) for name, peak in highest.items()}
+    return {name: HEADROOM * floored[owner[name]] / 255 for name in owner}
+
+
+def _quantised(
+    step: Convolution, unit: Tensor, next_unit: Tensor, offset: Tensor, usual: Tensor
+) -> Operation:
     """Takes whole numbers worth `number * unit - offset`, and gives them in `next_unit`."""
-    assert layer.weight is not None and layer.bias is not None
-    weight = layer.weight * unit[:, None, None] / next_unit[:, None, None, None]
+    weight = step.weight * unit[:, None, None] / next_unit[:, None, None, None]
     scale = weight.abs().amax((1, 2, 3)).clamp(min=1e-12) / 127
     whole = (weight / scale[:, None, None, None]).round()
     # The bias makes up for what rounding the weights does to an input at its `usual` level.
     rounding = (weight - whole * scale[:, None, None, None]).sum((2, 3)) @ usual
-    bias = (layer.bias - layer.weight.sum((2, 3)) @ offset) / next_unit + rounding
-    geometry = [1, 1], [0, 0], [layer.dilation] * 2, 1
-    packed = torch.ops.onednn.qconv_prepack(whole.to(torch.int8), scale, 1.0, 0, *geometry, None)
-    zero = torch.zeros(len(scale), dtype=torch.int64)
-    return lambda maps: torch.ops.onednn.qconv2d_pointwise(
-        maps, 1.0, 0, packed, scale, zero, bias, *geometry, 1.0, 0, None, "relu", [], ""
-    )
+    bias = (step.bias - step.weight.sum((2, 3)) @ offset) / next_unit + rounding
+    return int8_convolution(step, whole.to(torch.int8), scale, bias)
 
 
 def _test_card(side_px: int) -> Tensor:

@@ -3,7 +3,6 @@
 from typing import Protocol
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -30,17 +29,3 @@ class Engine(Protocol):
 def log_color(rgb: Tensor) -> Tensor:
     """The offset keeps the noise in nearly black pixels from passing for a hue."""
     return (rgb.float() + 10).log_()
-
-
-def turned(image: Tensor, view: int) -> Tensor:
-    """One of the eight flips and rotations of (row, column, ...). View 0 is the image itself."""
-    return _flipped(image.transpose(0, 1) if view & 4 else image, view)
-
-
-def turned_back(image: Tensor, view: int) -> Tensor:
-    return _flipped(image, view).transpose(0, 1) if view & 4 else _flipped(image, view)
-
-
-def _flipped(image: Tensor, view: int) -> Tensor:
-    axes = [axis for axis in (0, 1) if view >> axis & 1]
-    return torch.flip(image, axes) if axes else image

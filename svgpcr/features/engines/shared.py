@@ -1,8 +1,9 @@
-"""The shared engine: convolutions run once over a tile, and each window pools their output."""
+"""The shared engine: each backbone runs once over a tile, and every window pools its output."""
 
 import functools
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -10,59 +11,57 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from svgpcr.features.backbones.int8 import int8_trunk
-from svgpcr.features.backbones.vgg import Trunk, cell_sums, float_trunk, read_layers
-from svgpcr.features.backbones.weights import Weights
-from svgpcr.features.engines.engine import log_color, turned, turned_back
+from svgpcr.features.engines.tiles import Tiler, Viewpoint
 from svgpcr.features.pca import Projection
-from svgpcr.features.spec import CELL_PX, COLOR, FeatureSpec
+from svgpcr.features.spec import CELL_PX
 from svgpcr.grid import Box
 from svgpcr.slides.prepared import PreparedSlide
 
-TILE_CELLS = {"int8": 106, "bfloat16": 88, "float16": 88, "float32": 76}
-GPU_TILE_CELLS = 530
-"""The most that goes through the network at once. Larger tiles waste less on their halo."""
 
-Offset = tuple[int, int]
-Reduce = Callable[[int, Sequence[Tensor]], Tensor]
-"""Joins the layers of the pooling with the given index into one (row, column, channel)."""
+@dataclass(frozen=True)
+class _Group:
+    """Successive layers of one backbone that have the same grid and the same window."""
+
+    tiler: Tiler
+    layers: tuple[str, ...]
+    cells_per_value: int
+    window_cells: int
+
+    @property
+    def widths(self) -> list[int]:
+        return [self.tiler.spec.layer(name).width for name in self.layers]
+
+
+Join = Callable[[_Group, Sequence[Tensor]], Tensor]
+"""Makes one (row, column, channel) of a group's layers, by a linear map."""
 
 
 class SharedEngine:
-    def __init__(
-        self, spec: FeatureSpec, weights: Weights, precision: str, device: torch.device
-    ) -> None:
-        self._spec = spec
-        self._context = max(pooling.window_cells for pooling in spec.poolings) // 2
-        self._tile_cells = GPU_TILE_CELLS if device.type == "cuda" else TILE_CELLS[precision]
-        self._trunk = build_trunk(spec, weights, precision, device)
-        self._widths = [pooling.widths for pooling in spec.poolings]
+    def __init__(self, tilers: Sequence[Tiler]) -> None:
+        self._tilers = tilers
+        self._groups = [
+            _Group(tiler, tuple(layers), cells_per_value, pooling.window_cells)
+            for tiler in tilers
+            for pooling in tiler.spec.poolings
+            for cells_per_value, layers in itertools.groupby(pooling.layers, tiler.cells_per_value)
+        ]
+        self._context = max(group.window_cells for group in self._groups) // 2
 
     def reads(self, slide: PreparedSlide, cells: Box, step_px: int) -> list[Box]:
         around = cells.reduced(CELL_PX // step_px).grown(self._context)
-        tiles = self._tiles(around, slide.has_tissue(slide.grid(CELL_PX), around))
-        return [tile.scaled(CELL_PX).grown(self._trunk.halo_px) for tile in tiles]
+        return [box for tiler in self._tilers for box in tiler.reads_px(Viewpoint(slide), around)]
 
     def dense(
         self, slide: PreparedSlide, cells: Box, step_px: int, projection: Projection
     ) -> Tensor:
         """A step below one cell takes a pass for each shift of the grid, interleaved."""
-        by_pooling = projection.matrix.split([sum(widths) for widths in self._widths])
-
-        def project(index: int, layers: Sequence[Tensor]) -> Tensor:
-            matrices = by_pooling[index].split(self._widths[index])
-            pairs = zip(layers, matrices, strict=True)
-            first, *rest = (layer @ matrix.to(layer.dtype) for layer, matrix in pairs)
-            total: Tensor = functools.reduce(torch.Tensor.add_, rest, first.float())
-            return total
-
         shifts = CELL_PX // step_px
         coarse = cells.reduced(shifts)
         offsets = [(2 * shift + 1) * step_px // 2 - CELL_PX // 2 for shift in range(shifts)]
-        passes = []
-        for down, across in itertools.product(offsets, repeat=2):
-            first, *rest = self._pooled(slide, coarse, project, offset=(across, down))
-            passes.append(sum(rest, start=first.add_(projection.shift)))
+        passes = [
+            self._projected(Viewpoint(slide, (across, down)), coarse, projection)
+            for down, across in itertools.product(offsets, repeat=2)
+        ]
         if shifts == 1:
             return passes[0]
         woven: Tensor = torch.stack(passes).unflatten(0, (shifts, shifts)).permute(2, 0, 3, 1, 4)
@@ -72,70 +71,96 @@ class SharedEngine:
     def sparse(
         self, slide: PreparedSlide, cells: Box, picks: NDArray[np.bool_], view: int
     ) -> Tensor:
-        pooled = self._pooled(slide, cells, lambda _, layers: torch.cat(list(layers), 2), view=view)
-        return torch.cat([maps[torch.from_numpy(picks)] for maps in pooled], dim=1)
+        seen, around = Viewpoint(slide, view=view), cells.grown(self._context)
+        pool = _TissueMean(seen, cells, around)
+        parts = []
+        for group, box, maps in self._mosaics(
+            seen, cells, lambda _, layers: torch.cat([*layers], 2)
+        ):
+            whole = maps.new_zeros(*around.shape, maps.shape[2])
+            _add_on_cells(whole, around, maps, box, group.cells_per_value)
+            parts.append(pool(whole, group.window_cells)[torch.from_numpy(picks)])
+        return torch.cat(parts, dim=1)
 
-    def _pooled(
-        self,
-        slide: PreparedSlide,
-        cells: Box,
-        reduce: Reduce,
-        offset: Offset = (0, 0),
-        view: int = 0,
-    ) -> list[Tensor]:
-        """For each pooling, (row, column, channel): the mean over the tissue in its window.
+    def _projected(self, seen: Viewpoint, cells: Box, projection: Projection) -> Tensor:
+        """Projecting first leaves far fewer channels to interpolate and pool."""
+        rows = projection.matrix.split([sum(group.widths) for group in self._groups])
+        matrices = dict(zip(self._groups, rows, strict=True))
 
-        Leaving glass out of the mean spares computing it, and keeps the edge of a section from
-        looking like a tissue of its own.
-        """
+        def project(group: _Group, layers: Sequence[Tensor]) -> Tensor:
+            pairs = zip(layers, matrices[group].split(group.widths), strict=True)
+            first, *rest = (layer @ matrix.to(layer.dtype) for layer, matrix in pairs)
+            total: Tensor = functools.reduce(torch.Tensor.add_, rest, first.float())
+            return total
+
         around = cells.grown(self._context)
-        tissue = slide.has_tissue(slide.grid(CELL_PX, *offset), around)
-        weight = torch.from_numpy(tissue).to(slide.device, torch.float32)[..., None]
-        maps = [
-            weight.new_zeros(
-                *around.shape, reduce(index, [weight.new_zeros(0, 0, n) for n in widths]).shape[2]
-            )
-            for index, widths in enumerate(self._widths)
-        ]
-        for tile in self._tiles(around, tissue):
-            means = self._cell_means(slide, tile, offset, view)
-            for index, pooling in enumerate(self._spec.poolings):
-                joined = reduce(index, [means[name] for name in pooling.layers])
-                torch.mul(joined, weight[tile.within(around)], out=maps[index][tile.within(around)])
-        pooled = []
-        for pooling in self._spec.poolings:
-            window = pooling.window_cells
-            needed = cells.grown(window // 2).within(around)
-            count = window_sums(weight[needed], window).clamp_(min=1)
-            pooled.append(window_sums(maps.pop(0)[needed], window).div_(count))
-        return pooled
+        by_window: dict[int, Tensor] = {}
+        for group, box, maps in self._mosaics(seen, cells, project):
+            if group.window_cells not in by_window:
+                if box == around and group.cells_per_value == 1:
+                    by_window[group.window_cells] = maps
+                    continue
+                by_window[group.window_cells] = maps.new_zeros(*around.shape, maps.shape[2])
+            _add_on_cells(by_window[group.window_cells], around, maps, box, group.cells_per_value)
+        del maps
+        pool = _TissueMean(seen, cells, around)
+        pooled = (pool(by_window.pop(window), window) for window in list(by_window))
+        total: Tensor = functools.reduce(
+            torch.Tensor.add_, pooled, next(pooled).add_(projection.shift)
+        )
+        return total
 
-    def _cell_means(
-        self, slide: PreparedSlide, tile: Box, offset: Offset, view: int
-    ) -> dict[str, Tensor]:
-        core = tile.scaled(CELL_PX).moved(*offset)
-        box = core.grown(self._trunk.halo_px)
-        pixels = slide.pixels(box)
-        means = self._trunk.cell_means(turned(pixels, view), self._spec.layers)
-        # Every fourth pixel each way is plenty for a cell's colour.
-        colors = cell_sums(pixels[core.within(box)][2::4, 2::4], CELL_PX // 4) / 4
-        for mean in means.values() if self._spec.square_root else ():
-            mean.clamp_(min=1e-12).sqrt_()  # Roots of exact zeros take a slow path.
-        return {COLOR: log_color(colors)} | {
-            name: turned_back(mean, view) for name, mean in means.items()
-        }
-
-    def _tiles(self, cells: Box, tissue: NDArray[np.bool_]) -> list[Box]:
-        """Tiles that cover the `tissue` among `cells`, each trimmed to what it holds."""
-        tiles = (part.trimmed(tissue[part.within(cells)]) for part in cells.split(self._tile_cells))
-        return [tile for tile in tiles if not tile.is_empty]
+    def _mosaics(
+        self, seen: Viewpoint, cells: Box, join: Join
+    ) -> Iterator[tuple[_Group, Box, Tensor]]:
+        """Each group's joined layers on its own grid, and the cells that these cover."""
+        around, inner = cells.grown(self._context), cells.grown(-self._context - 2)
+        for tiler in self._tilers:
+            groups = [group for group in self._groups if group.tiler is tiler]
+            span = tiler.span(seen.slide, around)
+            boxes = {group: around if group.cells_per_value == 1 else span for group in groups}
+            mosaics = {}
+            for group, box in boxes.items():
+                empty = [torch.zeros(0, 0, n, device=seen.slide.device) for n in group.widths]
+                joined, values = join(group, empty), box.reduced(group.cells_per_value)
+                mosaics[group] = joined.new_zeros(*values.shape, joined.shape[2])
+            for tile, layers in tiler.layers(seen, around, inner):
+                for group, box in boxes.items():
+                    source, target = (each.reduced(group.cells_per_value) for each in (tile, box))
+                    if not (both := source & target).is_empty:
+                        parts = [layers[name][both.within(source)] for name in group.layers]
+                        mosaics[group][both.within(target)] = join(group, parts)
+            for group, box in boxes.items():
+                yield group, box, mosaics.pop(group)
 
 
-def build_trunk(spec: FeatureSpec, weights: Weights, precision: str, device: torch.device) -> Trunk:
-    layers = read_layers(weights, spec.layers)
-    if precision == "int8":
-        return int8_trunk(layers, weights.mean)
-    return float_trunk(layers, weights.mean, getattr(torch, precision), device)
+class _TissueMean:
+    """Takes maps (row, column, channel) of `around` to their means in windows on `cells`.
+
+    Leaving glass out of the mean spares computing it, and keeps the edge of a section from looking
+    like a tissue of its own.
+    """
+
+    def __init__(self, seen: Viewpoint, cells: Box, around: Box) -> None:
+        self._cells, self._around = cells, around
+        tissue = torch.from_numpy(seen.tissue(around))
+        self._weight = tissue.to(seen.slide.device, torch.float32)[..., None]
+
+    def __call__(self, maps: Tensor, window: int) -> Tensor:
+        needed = self._cells.grown(window // 2).within(self._around)
+        count = window_sums(self._weight[needed], window).clamp_(min=1)
+        return window_sums(maps.mul_(self._weight)[needed], window).div_(count)
+
+
+def _add_on_cells(total: Tensor, cells: Box, maps: Tensor, box: Box, cells_per_value: int) -> None:
+    """Adds `maps`, which cover `box`, to `total`, which covers `cells`."""
+    if (both := box & cells).is_empty:
+        return
+    if cells_per_value > 1:
+        planes = maps[None].permute(0, 3, 1, 2)
+        planes = F.interpolate(planes, scale_factor=cells_per_value, mode="bilinear")
+        maps = planes[0].permute(1, 2, 0)
+    total[both.within(cells)] += maps[both.within(box)]
 
 
 def window_sums(maps: Tensor, window: int) -> Tensor:
