@@ -120,6 +120,8 @@ class FeatureSpec:
     """The windows engine has one, of which it uses only the name and the weights."""
     stain: str
     stain_reference: LabStatistics
+    tissue_finder: str = "glass"
+    """How tissue is told from glass, which decides the cells that a window averages."""
 
     def __post_init__(self) -> None:
         # Checks the choices.

@@ -41,7 +41,7 @@ GEOMETRY = {
 }
 FEATURES_BY_FORMAT = {
     1: FEATURES | BACKBONE | {"backbone": BACKBONE["name"]},
-    2: FEATURES | {"backbones": [BACKBONE | GEOMETRY]},
+    2: FEATURES | {"backbones": [BACKBONE | GEOMETRY], "tissue_finder": "glass"},
 }
 DESCRIPTION = {
     "classes": ["stroma", "tumor"],

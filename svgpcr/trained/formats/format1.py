@@ -15,6 +15,7 @@ from svgpcr.slides.stain import LabStatistics
 from svgpcr.trained.description import Description
 from svgpcr.trained.record import CrowdRecord, Frozen
 
+TISSUE_FINDER = "fixed"
 DTYPES = {
     torch.int64: "I64",
     torch.float64: "F64",
@@ -73,6 +74,7 @@ def parse(text: str) -> Description:
         stain_reference=LabStatistics(
             stored.stain_reference.mean, stored.stain_reference.deviation
         ),
+        tissue_finder=TISSUE_FINDER,
     )
     return Description(
         classes=record.classes,
@@ -92,9 +94,8 @@ def checksum(content: bytes, envelope: Mapping[str, Any], tensors: Mapping[str, 
 def hashed_text(model: Description) -> str | None:
     """The settings as they enter the model's hash; None if this format cannot hold them."""
     features, (first, *others) = model.features, model.features.backbones
-    if others or first != _backbone(
-        first.name, first.weights_hash, first.poolings, first.square_root
-    ):
+    implied = _backbone(first.name, first.weights_hash, first.poolings, first.square_root)
+    if others or first != implied or features.tissue_finder != TISSUE_FINDER:
         return None
     poolings = ", ".join(
         f"Pooling(layers={each.layers!r}, window_cells={each.window_cells})"

@@ -44,6 +44,7 @@ class FeaturesRecord(Frozen):
     backbones: tuple[BackboneRecord, ...] = Field(min_length=1)
     stain: str
     stain_reference: StainRecord
+    tissue_finder: Literal["fixed", "glass", "lumina"]
 
 
 class TotalsRecord(Frozen):
@@ -79,6 +80,7 @@ def parse(text: str) -> Description:
         backbones=tuple(map(_backbone, stored.backbones)),
         stain=stored.stain,
         stain_reference=LabStatistics(**dict(stored.stain_reference)),
+        tissue_finder=stored.tissue_finder,
     )
     return Description(
         classes=record.classes,
