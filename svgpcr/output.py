@@ -105,6 +105,8 @@ class Result:
     recognises: Recogniser = lambda path: False
     """For a file that no receipt lists, as one that was copied, or written by release 0.1."""
     source: str = ""
+    vet: Callable[["Result"], None] = lambda result: None
+    """Raises if the earlier result, though untouched, is not one that this should replace."""
 
     @property
     def receipt(self) -> Receipt:
@@ -161,6 +163,7 @@ class Result:
             return file_hash(path) in hashes if hashes else self.recognises(path)
 
         refuse_to_replace(paths, is_ours)
+        self.vet(self)
         return list(paths)
 
     def _deliver(self, draft: Path) -> None:

@@ -1,13 +1,18 @@
-"""Opens a STUDY or SLIDE argument, which is a local path or an address on a Girder server."""
+"""Opens a study, slide, model or maps, given as a local path or an address on a Girder server."""
 
+from collections.abc import Sequence
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from svgpcr.errors import SlideError
 from svgpcr.options import SlideOptions
 
 if TYPE_CHECKING:
+    from svgpcr.maps.stored import StoredMap
     from svgpcr.slides.slide import Slide
     from svgpcr.study.study import Study
+    from svgpcr.trained.model import TissueModel
     from svgpcr_client.rest.server import Server
 
 ON_A_SERVER = ("girder:", "http://", "https://")
@@ -27,13 +32,34 @@ def open_study(text: str, options: SlideOptions) -> "Study":
 
 def open_slide(text: str, options: SlideOptions) -> "Slide":
     if not text.startswith(ON_A_SERVER):
-        from svgpcr.slides.local import LocalSlide
+        from svgpcr.study import local
 
-        return LocalSlide(text, options)
+        return local.open_slide(Path(text), options)
 
     from svgpcr_client.study.slide import GirderSlide, locate_slide
 
     return GirderSlide(_server(), locate_slide(_server(), text), options)
+
+
+def slides_at(text: str) -> list[str]:
+    """A local folder stands for the slides in it, unless it is one slide, as in DICOM."""
+    from svgpcr.slides.names import is_slide, slides_in
+
+    if text.startswith(ON_A_SERVER) or not Path(text).is_dir() or is_slide(Path(text)):
+        return [text]
+    if not (found := slides_in(Path(text))):
+        raise SlideError(f"There are no slides in {text}. Check the path.")
+    return list(map(str, found))
+
+
+def open_model(text: str) -> "TissueModel":
+    from svgpcr.trained.model import load_model
+
+    return load_model(text)
+
+
+def open_maps(text: str) -> Sequence["str | StoredMap"]:
+    return [text]
 
 
 @cache

@@ -1,23 +1,92 @@
-"""Regions of a slide, in the forms that Slicer CLI tasks are given them."""
+"""Regions of a slide: as numbers, as Slicer CLI tasks are given them, or in a GeoJSON file."""
 
+import json
 import re
+from collections.abc import Iterable, Sequence
+from numbers import Real
+from pathlib import Path
 
 import numpy as np
+import shapely
 from shapely import Polygon
 from shapely.geometry.base import BaseGeometry
 
 from svgpcr.annotations import limits
-from svgpcr.annotations.geometry import Points, as_points, box_points, enclosed
-from svgpcr.annotations.text import tidy
+from svgpcr.annotations.formats.geojson import is_geojson, read_geojson
+from svgpcr.annotations.geometry import (
+    Points,
+    as_points,
+    box_points,
+    enclosed,
+    polygonal,
+    polygons_of,
+    rings_of,
+)
+from svgpcr.annotations.text import require_size, tidy
 from svgpcr.errors import OptionError
+
+Region = str | Path | BaseGeometry | Sequence[float]
+"""In base pixels: numbers, or their text; a GeoJSON file; or a shape."""
+
+WHOLE_SLIDE = "-1,-1,-1,-1"
+
+
+def read_region(given: Region | Iterable[Region] | None) -> BaseGeometry | None:
+    """All that one or several regions cover; None is the whole slide.
+
+    Four numbers are left, top, width and height. More are the x, y pairs of polygons, with
+    -1, -1 between one and the next.
+    """
+    if isinstance(given, BaseGeometry):
+        if (region := polygonal(shapely.make_valid(given))).is_empty:
+            raise OptionError("The region has no area. Give a polygon, in base pixels.")
+        return region
+    if isinstance(given, Path) or (isinstance(given, str) and _names_a_file(given)):
+        return read_outlines(Path(given))
+    if given is None or isinstance(given, str):
+        return _from_numbers(given or "", has_radii=False)
+    members = list(given)
+    if all(isinstance(member, Real) for member in members):
+        return read_region(",".join(map(str, members)))
+    parts = [read_region(member) for member in members]  # type: ignore[arg-type]
+    return None if None in parts else shapely.union_all(parts)
 
 
 def parse_region(text: str) -> BaseGeometry | None:
-    """The area meant, in base pixels; None is the whole slide.
+    """A region as a task is sent it, in which six numbers are a centre and radii, each x, y, z."""
+    return _from_numbers(text, has_radii=True)
 
-    Four numbers are left, top, width and height. Six are a centre and radii, each as x, y, z.
-    More are the x, y pairs of polygons, with -1, -1 between one and the next.
-    """
+
+def slicer_text(region: BaseGeometry | None) -> str:
+    """What `parse_region` reads back as `region`. A closed ring has eight numbers at least."""
+    if region is None:
+        return WHOLE_SLIDE
+    rings = (ring for polygon in rings_of(list(polygons_of(region))) for ring in polygon)
+    return ",-1,-1,".join(",".join(map(str, ring.ravel().tolist())) for ring in rings)
+
+
+def read_outlines(path: Path) -> BaseGeometry:
+    """All that the outlines in a GeoJSON file enclose, whatever their classes."""
+    try:
+        require_size(path.stat().st_size, str(path), limits.ANNOTATION_BYTES, OptionError)
+        content = json.loads(path.read_bytes())
+    except OSError as error:
+        raise OptionError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    except (ValueError, RecursionError):
+        content = None
+    if not is_geojson(content):
+        raise OptionError(f"{path} is not GeoJSON. Export the outlines as GeoJSON.")
+    shapes = [shape for shape in read_geojson(content, str(path)).shapes if not shape.is_mark]
+    if not shapes:
+        raise OptionError(f"{path} has no outline that a person drew. Export one that has an area.")
+    return shapely.union_all([shape.geometry for shape in shapes])
+
+
+def _names_a_file(text: str) -> bool:
+    return text.lower().endswith("json")
+
+
+def _from_numbers(text: str, has_radii: bool) -> BaseGeometry | None:
     try:
         words = re.sub(r"[][(),]", " ", text).split(maxsplit=2 * limits.REGION_VERTICES)
         if len(words) > 2 * limits.REGION_VERTICES:
@@ -25,7 +94,7 @@ def parse_region(text: str) -> BaseGeometry | None:
         numbers = [float(word) for word in words]
         if numbers in ([], [-1] * 4):
             return None
-        region = _combined(_rings(numbers))
+        region = _combined(_rings(numbers, has_radii))
         if region.is_empty:
             raise ValueError("it has no area")
     except ValueError as error:
@@ -36,11 +105,11 @@ def parse_region(text: str) -> BaseGeometry | None:
     return region
 
 
-def _rings(numbers: list[float]) -> list[Points]:
+def _rings(numbers: list[float], has_radii: bool) -> list[Points]:
     if len(numbers) < 4 or len(numbers) % 2:
         raise ValueError(f"it has {len(numbers)} number(s)")
     points = as_points(np.reshape(numbers, (-1, 2)))
-    if len(numbers) <= 6:
+    if len(numbers) == 4 or (len(numbers) == 6 and has_radii):
         size = numbers[2:] if len(numbers) == 4 else [2 * radius for radius in numbers[3:5]]
         if min(size) <= 0:
             raise ValueError("its width and height must be above 0")

@@ -20,7 +20,7 @@ class Scorer:
         if len({(model.features, model.classes) for model in models}) > 1:
             raise OptionError("Models that are mapped together must share features and classes.")
         self.shape = len(models), len(models[0].classes) + 1
-        """What each cell gets: for each model the probabilities, then 1 if it is unfamiliar."""
+        """What each cell gets: for each model the probabilities, then 1 if it is novel."""
         distinct = {id(model.projection): model.projection for model in models}
         self.projection = Projection(
             torch.cat([each.matrix for each in distinct.values()], dim=1),

@@ -1,14 +1,15 @@
-"""Writing a map as a tiled, pyramidal TIFF that slide viewers open."""
+"""A map as a tiled, pyramidal TIFF that slide viewers open."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import tifffile
 from numpy.typing import NDArray
 
+from svgpcr.grid import Box
 from svgpcr.output import written_whole
 
 TILE_PX = 256
@@ -46,3 +47,15 @@ def write_pyramid(
                     description=None if level else json.dumps(description),
                     metadata=None,
                 )
+
+
+def read_description(path: Path) -> dict[str, Any]:
+    with tifffile.TiffFile(path) as tiff:
+        return dict(json.loads(tiff.pages.first.description))
+
+
+def read_tiles(file: Path | BinaryIO) -> Iterator[tuple[Box, NDArray[np.uint8]]]:
+    """The first band of the finest level, tile by tile. Past the image's edge, a tile holds 0."""
+    with tifffile.TiffFile(file) as tiff:
+        for tile, (*_, top, left, _), (_, height, width, _) in tiff.pages.first.segments():
+            yield Box(left, top, left + width, top + height), np.asarray(tile)[0, ..., 0]

@@ -1,15 +1,14 @@
 """A mapped slide: probabilities on cells, and the labels, polygons and areas that follow."""
 
-import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
 import orjson
-import shapely
 import torch
 from numpy.typing import NDArray
 from shapely import Polygon
@@ -20,21 +19,29 @@ from svgpcr.annotations.bulk import collector_paused
 from svgpcr.annotations.layers import layer_document, layer_json
 from svgpcr.annotations.raster import rasterize
 from svgpcr.annotations.vectorize.trace import Traced, trace
+from svgpcr.display import data_frame, notebook_html
 from svgpcr.grid import Box, Grid
-from svgpcr.maps.overlay import tinted
-from svgpcr.slides.pixels import readers, thumbnail
+from svgpcr.maps.areas import UNCLASSIFIED, Areas, LabelTiles, count_areas
+from svgpcr.maps.files import write_map
+from svgpcr.maps.identity import Identity
+from svgpcr.maps.overlay import as_png, draw_overlay, shades_unlike
+from svgpcr.maps.scratch import disk_zeros
+from svgpcr.maps.verdict import Evidence, reasons_for_doubt, remarks_on, verdict_of
+from svgpcr.options import PredictOptions
+from svgpcr.slides.pixels import readers
 from svgpcr.slides.slide import Header, Pixels, Slide
 from svgpcr.slides.tissue import TissueMask
 
-UNCLASSIFIED = 255
+if TYPE_CHECKING:
+    import pandas as pd
+
 LABELS_PER_CELL = 2
 """Each way. Probabilities are interpolated, so borders run between the cells' centres."""
-OVERLAY_PX = 1536
-DOUBT_BANDS = {"somewhat uncertain": (0.5, "#fdae61"), "very uncertain": (0.8, "#d7191c")}
-"""The least uncertainty of each band, and its colour."""
+DOUBT_BANDS = {"somewhat uncertain": 0.5, "very uncertain": 0.8}
+"""The least uncertainty of each band."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class TissueMap:
     slide: Slide
     classes: tuple[str, ...]
@@ -50,6 +57,28 @@ class TissueMap:
     blocks: tuple[Box, ...]
     """The cells outside these are empty."""
     annotator: str | None = None
+    options: PredictOptions = PredictOptions()
+    """They choose the files that `save` writes."""
+
+    def __repr__(self) -> str:
+        return f"<TissueMap of {self.header.name}: {self.areas}; {self.verdict}>"
+
+    def _repr_html_(self) -> str:
+        rows = [
+            [name, f"{self.areas_mm2[name]:.4g}", f"{share:.1%}" if share >= 0 else ""]
+            for name, share in self.areas.shares.items()
+        ]
+        table = [["Class", "Area (mm²)", "Share"], *rows]
+        return notebook_html(self.identity.name, table, self.remarks, as_png(self.overlay))
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each class, with its area and its share of the classified tissue."""
+        rows = ((name, self.areas_mm2[name], share) for name, share in self.areas.shares.items())
+        return data_frame(["class", "area_mm2", "share"], rows)
+
+    def save(self, folder: Path | str) -> list[Path]:
+        """Writes the files that `svgpcr predict` does, and returns their paths."""
+        return write_map(self, Path(folder), self.options)
 
     @property
     def header(self) -> Header:
@@ -60,8 +89,8 @@ class TissueMap:
         return self.header.mpp
 
     @property
-    def extent(self) -> BaseGeometry:
-        return shapely.box(*self.header.bounds) if self.region is None else self.region
+    def identity(self) -> Identity:
+        return Identity(self.slide, self.region, self.annotator)
 
     @property
     def grid(self) -> Grid:
@@ -71,14 +100,14 @@ class TissueMap:
     @cached_property
     def labels(self) -> NDArray[np.uint8]:
         """(row, column): 0 for no tissue, i + 1 for `classes[i]`, or `UNCLASSIFIED`."""
-        labels = sparse_zeros(self._cells.scaled(LABELS_PER_CELL).shape)
+        labels = disk_zeros(self._cells.scaled(LABELS_PER_CELL).shape)
         for block, found in zip(self.blocks, readers().map(self._labels, self.blocks), strict=True):
             labels[_of(block.scaled(LABELS_PER_CELL))] = found
         return labels
 
     @cached_property
     def traced(self) -> Traced:
-        return trace(self.labels, self.grid, clip=self.extent)
+        return trace(self.labels, self.grid, clip=self.identity.extent)
 
     @property
     def polygons(self) -> dict[str, list[Polygon]]:
@@ -86,51 +115,51 @@ class TissueMap:
         found = self.traced.polygons
         return {name: found.get(label, []) for label, name in enumerate(self.classes, start=1)}
 
+    @cached_property
+    def areas(self) -> Areas:
+        return self.areas_within(self.identity.extent)
+
+    def areas_within(self, shape: BaseGeometry) -> Areas:
+        """Of the part of the map that lies inside `shape`, in base pixels."""
+        return count_areas(self._tiles(), shape & self.identity.extent, self.classes, self.mpp)
+
     @property
     def areas_mm2(self) -> dict[str, float]:
-        return {name: self._mm2(polygons) for name, polygons in self.polygons.items()}
+        return dict(self.areas.classes_mm2)
 
     @property
     def unclassified_mm2(self) -> float:
-        return self._mm2(self.traced.polygons.get(UNCLASSIFIED, []))
+        return self.areas.unclassified_mm2
+
+    @property
+    def reasons(self) -> tuple[str, ...]:
+        """Why the map is in doubt, if it is."""
+        return reasons_for_doubt(Evidence(self.areas, self.header.mpp_doubt))
+
+    @property
+    def verdict(self) -> str:
+        return verdict_of(self.reasons)
 
     @property
     def remarks(self) -> list[str]:
         """What someone who reads the map or its areas should know."""
-        name, strange_mm2 = self.header.name, self.unclassified_mm2
-        classified_mm2 = sum(self.areas_mm2.values())
-        remarks = []
-        if not classified_mm2 + strange_mm2:
-            remarks.append(f"No tissue in colour was found on {name}, so its map is empty.")
-        if strange_mm2 > 0.01 * classified_mm2:
-            remarks.append(
-                f"{strange_mm2:.3g} mm² of {name} is unlike any tissue that was drawn. "
-                "It is unclassified, and left out of the areas."
-            )
-        if self.traced.coarsened:
-            remarks.append(
-                f"The map of {name} is too intricate for a viewer, so its polygons were coarsened. "
-                "Map a smaller region for finer ones."
-            )
-        return remarks
+        coarsened = "traced" in vars(self) and self.traced.coarsened  # Only polygons that exist.
+        return remarks_on(self.header, self.areas, self.reasons, coarsened)
 
     @cached_property
     def overlay(self) -> Pixels:
-        pixels, grid = thumbnail(self.slide, self.extent.bounds, OVERLAY_PX)
-        centres = grid.to_base(np.arange(max(pixels.shape))[:, None] + np.array([0.5, 0.5]))
-        last = np.array(self.labels.shape[::-1]) - 1
-        columns, rows = self.grid.to_cells(centres).clip(0, last).astype(int).T
-        labels = self.labels[np.ix_(rows[: pixels.shape[0]], columns[: pixels.shape[1]])]
-        return tinted(pixels, labels, [self.colors[name] for name in self.classes])
+        colors = {name: self.colors[name] for name in self.classes}
+        bounds = self.identity.extent.bounds
+        return draw_overlay(self.slide, bounds, self._tiles(), colors, self.mpp)
 
     def uncertainty(self) -> NDArray[np.uint8]:
         """(row, column) on `cell_grid`: entropy, from 0 for sure to 255 for even odds.
 
-        Unfamiliar tissue is 255, whatever its probabilities.
+        Unclassified tissue is 255, whatever its probabilities.
         """
         shares = np.arange(256) / 255
         terms = -255 * shares * np.log(np.maximum(shares, 1e-9)) / np.log(len(self.classes))
-        doubt = sparse_zeros(self._cells.shape)
+        doubt = disk_zeros(self._cells.shape)
         for cells in map(_of, self.blocks):
             entropy = terms[self.probabilities[cells]].sum(axis=2).round().clip(0, 255)
             doubt[cells] = np.where(self.novel[cells], 255, entropy)
@@ -138,7 +167,7 @@ class TissueMap:
 
     def as_annotator(self, name: str, reliability: NDArray[np.float64]) -> "TissueMap":
         """What a person with this `reliability` (said, true) would draw."""
-        said = sparse_zeros(self.probabilities.shape)
+        said = disk_zeros(self.probabilities.shape)
         for cells in map(_of, self.blocks):
             said[cells] = as_bytes(
                 torch.from_numpy(self.probabilities[cells] @ reliability.T / 255)
@@ -156,15 +185,19 @@ class TissueMap:
             **self._attributes("tissue"),
             "areas_mm2": self.areas_mm2,
             "unclassified_mm2": self.unclassified_mm2,
+            "mpp": self.mpp,
+            "colors": dict(self.colors),
+            "verdict": self.verdict,
+            "reasons": self.reasons,
         }
         return layer_json(name, self.polygons, self.colors, attributes)
 
     def uncertainty_document(self) -> dict[str, Any]:
-        limits = [255 * least for least, _ in DOUBT_BANDS.values()]
+        limits = [255 * least for least in DOUBT_BANDS.values()]
         bands = np.digitize(np.arange(256), limits).astype(np.uint8)[self.uncertainty()]
-        found = trace(bands, self.cell_grid, clip=self.extent).polygons
+        found = trace(bands, self.cell_grid, clip=self.identity.extent).polygons
         polygons = {name: found.get(band, []) for band, name in enumerate(DOUBT_BANDS, start=1)}
-        colors = {name: color for name, (_, color) in DOUBT_BANDS.items()}
+        colors = dict(zip(DOUBT_BANDS, shades_unlike(self.colors.values()), strict=True))
         return layer_document(
             "SVGPCR uncertainty", polygons, colors, self._attributes("uncertainty")
         )
@@ -173,12 +206,12 @@ class TissueMap:
     def _cells(self) -> Box:
         return Box(0, 0, self.probabilities.shape[1], self.probabilities.shape[0])
 
-    def _attributes(self, kind: str) -> dict[str, Any]:
-        region = None if self.region is None else shapely.to_wkt(self.region.normalize(), 1)
-        return {"kind": kind, "model": self.model_hash, "region": region, "as": self.annotator}
+    def _tiles(self) -> LabelTiles:
+        blocks = (block.scaled(LABELS_PER_CELL) for block in self.blocks)
+        return [(block, self.labels[_of(block)]) for block in blocks], self.grid
 
-    def _mm2(self, polygons: list[Polygon]) -> float:
-        return round(float(np.sum(shapely.area(polygons))) * (self.mpp / 1000) ** 2, 8)
+    def _attributes(self, kind: str) -> dict[str, Any]:
+        return {"kind": kind, "model": self.model_hash, **self.identity.attributes()}
 
     def _labels(self, block: Box) -> NDArray[np.uint8]:
         around = block.grown(1) & self._cells
@@ -207,12 +240,6 @@ def as_bytes(probabilities: Tensor) -> Tensor:
     # Classes first, since a GPU is slow to accumulate along a short last axis.
     totals = (255 * probabilities.movedim(-1, 0).cumsum(dim=0)).round()
     return totals.diff(dim=0, prepend=torch.zeros_like(totals[:1])).movedim(0, -1).byte()
-
-
-def sparse_zeros(shape: tuple[int, ...]) -> NDArray[np.uint8]:
-    """Zeros in a temporary file, so that a map of any size needs little memory."""
-    with tempfile.TemporaryFile() as file:
-        return np.asarray(np.memmap(file, np.uint8, "w+", shape=shape))
 
 
 def _of(cells: Box) -> tuple[slice, slice]:

@@ -9,7 +9,7 @@ from svgpcr.annotations.layers import layer_document
 from svgpcr.annotations.vectorize.trace import trace
 from svgpcr.cache import Cache
 from svgpcr.grid import Box
-from svgpcr.maps.tissue_map import sparse_zeros
+from svgpcr.maps.scratch import disk_zeros
 from svgpcr.options import RunOptions
 from svgpcr.progress import Progress, silent
 from svgpcr.sampling.votes import as_votes, said_by
@@ -39,7 +39,7 @@ def consensus_document(
         region = shapely.union_all([shape for by in drawn.values() for shape in by.values()])
         mapped = Mapper(model, run, cache).map(surveyed.slide, region=region, progress=progress)
         trust = log_likelihoods(model, people, survey.experts)
-        labels = sparse_zeros(mapped.probabilities.shape[:2])
+        labels = disk_zeros(mapped.probabilities.shape[:2])
         for cells in (part for block in mapped.blocks for part in block.split(PART_CELLS)):
             part = cells.within(Box(0, 0, 0, 0))
             said = said_by(people, drawn, model.classes, mapped.cell_grid, cells)

@@ -1,20 +1,16 @@
 """The whole job on a generated study, where the right answers are known."""
 
-import hashlib
-import shutil
-import tempfile
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from svgpcr.errors import OutputError
 from svgpcr.maps.dice import dice, shapes_of
 from svgpcr.maps.tissue_map import TissueMap
-from svgpcr.options import PredictOptions, RunOptions, TrainOptions
-from svgpcr.output import written_whole
+from svgpcr.options import RunOptions, TrainOptions
+from svgpcr.output import Result, files_in
 from svgpcr.progress import Progress, silent
 from svgpcr.simulate.study import GeneratedStudy, write_study
 from svgpcr.slides.local import LocalSlide
@@ -22,14 +18,11 @@ from svgpcr.study.local import LocalStudy
 from svgpcr.study.survey import Survey, survey
 from svgpcr.workflows.evaluate.figures import Canvas, draw_pictures
 from svgpcr.workflows.mapping import Mapper
-from svgpcr.workflows.predict import write_outputs
 from svgpcr.workflows.report import write_report
 from svgpcr.workflows.train import train
 
 METHODS = {"svgpcr": "SVGPCR", "svgp-mv": "Majority vote"}
 OVERVIEW, REPORT, MODEL = "overview.png", "report.html", "model.safetensors"
-RECEIPT = ".svgpcr-demo"
-"""Holds the hash of every file that a demo wrote in its folder. Only those are ever replaced."""
 PICTURE_PX = 512
 
 
@@ -44,12 +37,12 @@ class Demo:
 
 
 def demo(folder: Path, run: RunOptions = RunOptions(), progress: Progress = silent) -> Demo:
-    """Works in a temporary folder, and copies the results to `folder` once all are there."""
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as temporary:
-        draft = Path(temporary)
+    """Nothing in `folder` changes until all the results are ready."""
+    result = Result(folder / OVERVIEW, [REPORT, MODEL])
+    with result.writing() as draft:
         progress("Generating slides and a crowd", 0.0)
         study = write_study(draft)
-        _refuse_to_replace_others(folder, [*_files_in(draft), OVERVIEW, REPORT, MODEL])
+        replace(result, others=files_in(draft)).check()
 
         surveyed = survey(LocalStudy(study.folder), progress=progress)
         model, rival = (
@@ -63,9 +56,8 @@ def demo(folder: Path, run: RunOptions = RunOptions(), progress: Progress = sile
         progress("Writing the outputs", 0.0)
         model.save(draft / MODEL)
         write_report(model, draft / REPORT)
-        write_outputs(found[0], draft / "prediction", PredictOptions())
+        found[0].save(draft / "prediction")
         _draw_overview(draft / OVERVIEW, study, surveyed, maps)
-        _deliver(draft, folder)
     truth = study.truth[study.held_out.stem]
     return Demo(
         classes=model.classes,
@@ -95,38 +87,3 @@ def _draw_overview(
         {"The unseen slide": second.pixels, "Its truth": truth, **predictions},
     ]
     draw_pictures(path, rows, surveyed.colors)
-
-
-def _deliver(draft: Path, folder: Path) -> None:
-    """The receipt goes first and keeps its old lines, so a run that was killed can be repeated."""
-    names = _files_in(draft)
-    _refuse_to_replace_others(folder, names)
-    hashes = _receipt(folder) | {_hash(draft / name) for name in names}
-    with written_whole(folder / RECEIPT) as receipt:
-        receipt.write_text("\n".join(sorted(hashes)))
-    for name in names:
-        with written_whole(folder / name) as copy:
-            shutil.copyfile(draft / name, copy)
-
-
-def _refuse_to_replace_others(folder: Path, names: Iterable[Path | str]) -> None:
-    ours = _receipt(folder)
-    for path in (folder / name for name in names):
-        if path.exists() and not (path.is_file() and _hash(path) in ours):
-            raise OutputError(
-                f"{path} is not as a demo left it, so it may be someone's work. "
-                "Move it, or choose another folder with -o."
-            )
-
-
-def _receipt(folder: Path) -> set[str]:
-    path = folder / RECEIPT
-    return set(path.read_text().split()) if path.exists() else set()
-
-
-def _files_in(folder: Path) -> list[Path]:
-    return sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-
-
-def _hash(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()

@@ -3,18 +3,19 @@
 from collections.abc import Sequence
 
 import numpy as np
-import shapely
 import torch
 from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
 from svgpcr.annotations.raster import rasterize
 from svgpcr.cache import Cache, cache_key
-from svgpcr.errors import OptionError, SlideError
+from svgpcr.errors import OptionError
 from svgpcr.features.extractor import Extractor
 from svgpcr.grid import Box, Grid
 from svgpcr.maps.classify import Scorer
-from svgpcr.maps.tissue_map import TissueMap, sparse_zeros
+from svgpcr.maps.identity import Identity
+from svgpcr.maps.scratch import disk_zeros
+from svgpcr.maps.tissue_map import TissueMap
 from svgpcr.options import PredictOptions, RunOptions
 from svgpcr.progress import Progress, silent, tracked
 from svgpcr.slides.prepared import PreparedSlide
@@ -63,7 +64,8 @@ class Mapper:
         """A map for each model. `stain` stands in for the slide's own, where it is only a patch."""
         person = options.as_annotator
         habits = [model.reliability_of(person) for model in self._models] if person else []
-        extent = _extent(slide, region)
+        identity = Identity.of(slide, region, person)
+        extent = identity.extent
         progress("Finding the tissue", 0.0)
         prepared = self._extractor.prepare(slide, stain)
         step_px = self._extractor.spec.step_px(options.overlap)
@@ -75,7 +77,7 @@ class Mapper:
         side = min(max(1, self._extractor.run.block // step_px), LARGEST_BLOCK_CELLS)
         trimmed = (part.trimmed(_wanted(prepared, grid, part, near)) for part in cells.split(side))
         blocks = [block for block in trimmed if not block.is_empty]
-        scores = sparse_zeros((*cells.shape, *self._scorer.shape))
+        scores = disk_zeros((*cells.shape, *self._scorer.shape))
         for index, block in enumerate(tracked(blocks, f"Mapping {slide.header.name}", progress)):
             scored = self._cached(prepared, block, step_px, following=blocks[index + 1 : index + 2])
             wanted = _wanted(prepared, grid, block, near)
@@ -87,12 +89,13 @@ class Mapper:
                 classes=model.classes,
                 colors=model.colors,
                 model_hash=model.hash,
-                region=None if region is None else extent,
+                region=identity.region,
                 tissue=prepared.tissue,
                 cell_grid=grid.starting_at(cells),
                 probabilities=scores[:, :, index, :-1],
                 novel=scores[:, :, index, -1],
                 blocks=tuple(block.moved(-cells.left, -cells.top) for block in blocks),
+                options=options,
             )
             for index, model in enumerate(self._models)
         ]
@@ -134,18 +137,6 @@ class Mapper:
         tissue = torch.from_numpy(slide.has_tissue(slide.grid(step_px), around)).to(slide.device)
         features = self._extractor.engine.dense(slide, around, step_px, self._scorer.projection)
         return self._scorer(features, tissue, smoothing).cpu().numpy()
-
-
-def _extent(slide: Slide, region: BaseGeometry | None) -> BaseGeometry:
-    header = slide.header
-    whole = shapely.box(*header.bounds)
-    extent = whole if region is None else whole & region
-    if not extent.area:
-        raise SlideError(
-            f"The region lies outside {header.name}, which is {header.width_px} by "
-            f"{header.height_px} pixels. Give it in base pixels."
-        )
-    return extent
 
 
 def _wanted(slide: PreparedSlide, grid: Grid, cells: Box, near: BaseGeometry) -> NDArray[np.bool_]:

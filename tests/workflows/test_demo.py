@@ -54,7 +54,7 @@ def test_a_drawing_that_someone_edited_is_never_replaced(finished, svgpcr):
     refusal = svgpcr("demo", "-o", folder, status=1).stderr
     after = contents(folder)
     drawing.write_bytes(original)
-    assert f"{drawing} is not as a demo left it" in refusal
+    assert f"{drawing} is not an unedited result" in refusal
     assert after == before
 
 

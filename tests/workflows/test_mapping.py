@@ -13,8 +13,8 @@ from benchmarks.bcss import slide_path
 from svgpcr.annotations.raster import rasterize
 from svgpcr.features.engines.shared import SharedEngine
 from svgpcr.grid import Box, Grid
+from svgpcr.maps.areas import UNCLASSIFIED
 from svgpcr.maps.dice import shapes_of
-from svgpcr.maps.tissue_map import UNCLASSIFIED
 from svgpcr.options import PredictOptions, RunOptions
 from svgpcr.slides.slide import Header
 from svgpcr.trained.model import load_model

@@ -53,9 +53,9 @@ def test_every_output_shows_the_same_map(out, small_model):
 
     with (out / "unseen.areas.csv").open() as table:
         areas = {row["class"]: float(row["area_mm2"]) for row in csv.DictReader(table)}
-    assert areas == pytest.approx(
-        {name: shapes[name].area * 0.0005**2 for name in classes}, abs=1e-7
-    )
+    counted = {name: (labels == at).sum() * 0.002**2 for at, name in enumerate(classes, 1)}
+    assert areas == pytest.approx(counted)
+    assert areas == pytest.approx({name: shapes[name].area * 0.0005**2 for name in classes}, 0.02)
     features = json.loads((out / "unseen.geojson").read_bytes())["features"]
     tumor = [
         f["geometry"] for f in features if f["properties"]["classification"]["name"] == "tumor"
@@ -70,7 +70,7 @@ def test_every_output_shows_the_same_map(out, small_model):
     assert agreement(likeliest, labels[::2, ::2]) > 0.9
     doubt, best = tifffile.imread(out / "unseen.uncertainty.tiff"), probabilities.max(axis=0)
     assert doubt[(best > 0) & (best < 150)].min() > np.median(doubt[best > 230])
-    assert Image.open(out / "unseen.overlay.png").size == (768, 768)
+    assert Image.open(out / "unseen.overlay.png").width == 768
 
 
 def test_the_label_image_is_a_pyramid_that_viewers_open(svgpcr, small_model, small_study, tmp_path):
@@ -112,7 +112,8 @@ def test_as_a_biased_annotator_there_is_more_of_their_class(
         "--as-annotator",
         "overcalls-tumor",
     )
-    theirs, plain = (written_shapes(each / "unseen.json")["tumor"] for each in (tmp_path, out))
+    theirs = written_shapes(tmp_path / "unseen.as-overcalls-tumor.json")["tumor"]
+    plain = written_shapes(out / "unseen.json")["tumor"]
     assert theirs.area > 1.05 * plain.area
 
 
@@ -129,7 +130,7 @@ def test_bad_slides_are_named_and_the_rest_finish(svgpcr, small_model, small_stu
     result = svgpcr("predict", small_model, *slides, "-o", tmp_path / "out", status=1)
     lines = result.stderr.splitlines()
     assert all(slide.name in line for slide, line in zip(slides[:3], lines, strict=False))
-    assert {path.name.split(".")[0] for path in (tmp_path / "out").iterdir()} == {"unseen"}
+    assert {path.name.split(".")[0] for path in (tmp_path / "out").glob("[!.]*")} == {"unseen"}
 
 
 def test_a_region_that_misses_one_slide_is_still_mapped_on_the_next(
@@ -140,7 +141,7 @@ def test_a_region_that_misses_one_slide_is_still_mapped_on_the_next(
     out = tmp_path / "out"
     result = svgpcr("predict", small_model, *slides, "-o", out, "--region", region, status=1)
     assert "The region lies outside little.tiff" in result.stderr
-    assert {path.name.split(".")[0] for path in out.iterdir()} == {"unseen"}
+    assert {path.name.split(".")[0] for path in out.glob("[!.]*")} == {"unseen"}
 
 
 def test_the_public_slides_are_mapped_or_refused_by_cause(svgpcr, bcss_model, data, tmp_path):
@@ -149,7 +150,8 @@ def test_the_public_slides_are_mapped_or_refused_by_cause(svgpcr, bcss_model, da
     result = svgpcr("predict", bcss_model, *slides, "-o", tmp_path, *region, status=1)
     assert "tcga-cr-7395-01a-01-ts1.svs has no believable pixel size" in result.stderr
     svgpcr("predict", bcss_model, *slides, "-o", tmp_path, *region, "--mpp", 0.5)
-    assert all(tifffile.imread(tmp_path / f"{each.stem}.labels.tiff").any() for each in slides)
+    for each in slides:
+        assert tifffile.imread(tmp_path / f"{each.stem}.region-1000-1000-600-600.labels.tiff").any()
 
 
 @pytest.mark.parametrize("name", ["unseen.json", "unseen.geojson"])

@@ -149,9 +149,9 @@ def _map(workspace: Workspace, stored: StoredModel, request: MapRequest) -> None
     for remark in tissue_map.remarks:
         workspace.warn(remark)
     if request.predict.probabilities:
-        from svgpcr.workflows.predict import write_outputs
+        from svgpcr.maps.files import write_map
 
-        write = partial(write_outputs, tissue_map, options=request.predict)
+        write = partial(write_map, tissue_map, options=request.predict)
         _report("maps", workspace.keep("maps", write, workspace.private)["_id"])
     workspace.progress("Storing the layers", 0.0)
     _post(workspace, item, layers, request.layers.share, request=request.key(stored.file))

@@ -7,7 +7,8 @@ from tempfile import TemporaryDirectory
 
 from svgpcr.annotations.layers import NOTICE, Document, marked_document
 from svgpcr.maps.pyramid import write_pyramid
-from svgpcr.maps.tissue_map import TissueMap, sparse_zeros
+from svgpcr.maps.scratch import disk_zeros
+from svgpcr.maps.tissue_map import TissueMap
 from svgpcr.trained.model import TissueModel
 from svgpcr.workflows.consensus import consensus_document
 from svgpcr.workflows.mapping import Mapper
@@ -75,7 +76,7 @@ def _as_pixelmap(
     labels, grid = tissue_map.labels, tissue_map.grid
     with TemporaryDirectory() as folder:
         path = Path(folder, "pixelmap.tiff")
-        pixels = sparse_zeros((*labels.shape, 3))
+        pixels = disk_zeros((*labels.shape, 3))
         pixels[..., 0] = labels
         write_pyramid(path, [pixels], grid.cell_px * tissue_map.mpp, {})
         ensure_large_image(private.server, item, upload_path(private.server, item, path))

@@ -1,0 +1,109 @@
+"""Finding and reading the maps that lie in local folders."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from svgpcr.annotations.bulk import collector_paused
+from svgpcr.annotations.layers import MARK, body_of
+from svgpcr.errors import OptionError
+from svgpcr.grid import Grid
+from svgpcr.maps.areas import LabelTiles
+from svgpcr.maps.outputs.images import LABELS
+from svgpcr.maps.outputs.output import Mark
+from svgpcr.maps.outputs.overlay import OVERLAY
+from svgpcr.maps.pyramid import read_description, read_tiles
+from svgpcr.maps.stored import KINDS, StoredMap
+from svgpcr.output import Receipt
+from svgpcr.slides.names import stem_of
+from svgpcr.slides.slide import Pixels
+
+HEAD_BYTES = 2**14
+
+
+@dataclass(frozen=True, eq=False)
+class MapFile(StoredMap):
+    path: Path
+    mark: Mark
+
+    @property
+    def name(self) -> str:
+        return self.path.stem
+
+    @property
+    def slide(self) -> str:
+        return stem_of(self.mark["slide"]) if "slide" in self.mark else self.name
+
+    @property
+    def slide_path(self) -> Path | None:
+        """Where its slide lay when it was mapped."""
+        source = Receipt.read(Receipt.path_for(self.path)).source
+        return Path(source) if source else None
+
+    @collector_paused()
+    def document(self) -> Mapping[str, Any]:
+        return dict(json.loads(self.path.read_bytes()))
+
+    def may_be_edited(self) -> bool:
+        receipt = Receipt.path_for(self.path)
+        is_newer = receipt.exists() and self.path.stat().st_mtime > receipt.stat().st_mtime
+        return is_newer or _head(self.path) is None
+
+    def label_tiles(self) -> LabelTiles | None:
+        if not (path := self.path.with_name(self.name + LABELS.ending)).exists():
+            return None
+        stored = read_description(path)
+        return read_tiles(path), Grid(stored["cell_px"], stored["left_px"], stored["top_px"])
+
+    def picture(self) -> Pixels | None:
+        try:
+            with Image.open(self.path.with_name(self.name + OVERLAY.ending)) as picture:
+                return np.asarray(picture.convert("RGB"))
+        except OSError:
+            return None
+
+
+def find_maps(places: Iterable[Path | str | StoredMap]) -> list[StoredMap]:
+    """The maps in some folders and below them, and those that are given one by one."""
+    found: list[StoredMap] = []
+    for place in places:
+        if isinstance(place, StoredMap):
+            found.append(place)
+        elif maps := list(_maps_at(Path(place))):
+            found += maps
+        else:
+            raise OptionError(f"There is no map at {place}. Give the folder that `predict` wrote.")
+    return found
+
+
+@collector_paused()
+def read_mark(path: Path) -> dict[str, Any] | None:
+    """What a document of ours says of itself; None for any other file."""
+    try:
+        return dict(body_of(json.loads(_head(path) or path.read_bytes()))["attributes"][MARK])
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return None
+
+
+def _head(path: Path) -> bytes | None:
+    """The document without its polygons, if it is laid out as we write it, with those last."""
+    with path.open("rb") as file:
+        head, found, _ = file.read(HEAD_BYTES).partition(b',"elements":[')
+    is_ours = head.startswith(b'{"name":') and f'"attributes":{{"{MARK}":'.encode() in head
+    return head + b"}" if found and is_ours else None
+
+
+def _maps_at(place: Path) -> Iterator[MapFile]:
+    for path in sorted(place.rglob("*.json")) if place.is_dir() else [place]:
+        if any(part.startswith(".") for part in path.relative_to(place).parts):
+            continue
+        mark = read_mark(path)
+        if mark and mark.get("kind") in KINDS and isinstance(mark.get("areas_mm2"), dict):
+            yield MapFile(path, mark)
+        elif path.with_name(path.stem + LABELS.ending).exists():
+            raise OptionError(f"{path} is damaged, or no longer a map. Map its slide again.")
