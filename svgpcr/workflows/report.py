@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from svgpcr.errors import ModelFileError
-from svgpcr.output import written_whole
+from svgpcr.output import Result
 from svgpcr.report.feedback import feedback_for
 from svgpcr.report.page import feedback_page, study_page
 from svgpcr.report.tables import Table, feedback_tables, study_tables
@@ -28,13 +28,12 @@ def report_tables(model: TissueModel, only: str | None = None) -> dict[str, Tabl
 
 def write_report(model: TissueModel, path: Path, only: str | None = None) -> list[Path]:
     """Writes the page to `path`, and its tables into the folder `<stem>-tables` beside it."""
-    page, folder = render_report(model, only), path.parent / f"{path.stem}-tables"
-    tables = {folder / name: table for name, table in report_tables(model, only).items()}
-    with written_whole(path) as draft:
-        draft.write_text(page, encoding="utf-8")
-        for table_path, table in tables.items():
-            write_csv(table_path, *table)
-    return [path, *tables]
+    tables = {f"{path.stem}-tables/{name}": one for name, one in report_tables(model, only).items()}
+    with Result(path, list(tables)).writing() as draft:
+        (draft / path.name).write_text(render_report(model, only), encoding="utf-8")
+        for name, table in tables.items():
+            write_csv(draft / name, *table)
+    return [path, *(path.parent / name for name in tables)]
 
 
 def load_trained(path: Path) -> TissueModel:

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from svgpcr_cli.arguments import model_argument, output_file, refuse_to_replace
+from svgpcr.errors import OutputError
+from svgpcr_cli.arguments import model_argument, output_file
 
 
 @click.command()
@@ -12,7 +13,11 @@ from svgpcr_cli.arguments import model_argument, output_file, refuse_to_replace
 @output_file("The published model file to write.")
 def publish(model: Path, output: Path) -> None:
     """Copy MODEL with nothing in it about any person or slide. It maps slides just the same."""
-    refuse_to_replace(model, output)
+    if output.exists() and model.exists() and output.samefile(model):
+        raise OutputError(
+            f"{output} is the model itself, whose record of the annotators would be lost. "
+            "Choose another name with -o."
+        )
 
     from svgpcr.trained.model import load_model
 

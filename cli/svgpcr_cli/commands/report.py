@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from svgpcr_cli.arguments import model_argument, output_file, refuse_to_replace
+from svgpcr_cli.arguments import model_argument, output_file
 
 
 @click.command()
@@ -13,8 +13,6 @@ from svgpcr_cli.arguments import model_argument, output_file, refuse_to_replace
 @click.option("--only", metavar="NAME", help="Write this annotator's feedback, naming nobody else.")
 def report(model: Path, output: Path, only: str | None) -> None:
     """Write a page on whom to trust, and on the weak points of the study behind MODEL."""
-    refuse_to_replace(model, output)
-
     from svgpcr.workflows.report import load_trained, write_report
 
     page, *tables = write_report(load_trained(model), output, only)

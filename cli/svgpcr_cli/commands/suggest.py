@@ -33,7 +33,9 @@ def suggest(
     from svgpcr.study.survey import survey
     from svgpcr.workflows.report import load_trained
     from svgpcr.workflows.suggest import workflow
+    from svgpcr.workflows.suggest.results import suggestions_result
 
+    suggestions_result(output).check()
     trained, opened = load_trained(model), open_study(study, reading)
     with progress_bars() as progress:
         surveyed = survey(opened, progress=progress)

@@ -2,20 +2,20 @@
 
 import json
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from svgpcr.annotations.layers import is_untouched, marked_document
+from svgpcr.annotations.layers import marked_document
 from svgpcr.grid import Box
-from svgpcr.output import file_name, written_whole
+from svgpcr.output import Result, file_name
 from svgpcr.tables import write_csv
 
 if TYPE_CHECKING:  # They bring in torch, which marking regions on a server does not need.
     from svgpcr.workflows.suggest.plan import Task
     from svgpcr.workflows.suggest.review import Review
 
+REVIEWS, PLAN = "review.csv", "plan.csv"
 PLACE = ("slide", "annotator", "left", "top", "width", "height")
 LAYERS = {"review": ("SVGPCR review queue", "#ffd400"), "plan": ("SVGPCR work plan", "#00c8ff")}
 """By kind: the layer's name, and a colour that stands out on H&E."""
@@ -45,8 +45,11 @@ class Suggestions:
         return dict(layers)
 
     def write(self, folder: Path) -> list[Path]:
-        """Writes review.csv, plan.csv and layers/, where an earlier run's unedited layers go."""
-        reviews, plan = folder / "review.csv", folder / "plan.csv"
+        """Writes review.csv, plan.csv and layers/, unless any of an earlier run's was edited."""
+        return suggestions_result(folder).write(self._write_files)
+
+    def _write_files(self, folder: Path) -> list[Path]:
+        reviews, plan = folder / REVIEWS, folder / PLAN
         write_csv(
             reviews,
             (*PLACE, "rank", "drawn_as", "likely", "wrong_share"),
@@ -69,14 +72,13 @@ class Suggestions:
             for document in documents
         }
         for path, document in layers.items():
-            with written_whole(path) as draft:
-                draft.write_text(json.dumps(document), encoding="utf-8")
-        for path in set(folder.glob("layers/*.json")) - layers.keys():
-            with suppress(OSError, ValueError, AttributeError):
-                document = json.loads(path.read_bytes())
-                if is_untouched(document) and _kind(document) in LAYERS:
-                    path.unlink()
+            path.parent.mkdir(exist_ok=True)
+            path.write_text(json.dumps(document), encoding="utf-8")
         return [reviews, plan, *layers]
+
+
+def suggestions_result(folder: Path) -> Result:
+    return Result(folder / PLAN, [REVIEWS])
 
 
 def _kind(document: dict[str, Any]) -> str:
