@@ -19,10 +19,11 @@ from svgpcr.progress import silent
 from svgpcr.study.local import LocalStudy
 from svgpcr.study.survey import Survey, survey
 from svgpcr.workflows.evaluate.cross_validation import CrossValidation, Trained
-from svgpcr.workflows.evaluate.imitation import over_people
+from svgpcr.workflows.evaluate.metrics import over_people
 from svgpcr.workflows.evaluate.results import TITLES
+from svgpcr.workflows.evaluate.roles import assign_roles
 from svgpcr.workflows.evaluate.splits import only
-from svgpcr.workflows.evaluate.workflow import assign_roles, score, split
+from svgpcr.workflows.evaluate.workflow import scored, split
 from svgpcr.workflows.train import fit_model
 
 SEEDS = range(5)
@@ -46,7 +47,8 @@ def outside_scores(study: Survey, seed: int) -> pd.DataFrame:
     roles = assign_roles(study, bcss.EXPERT)
     folds, _ = split(validation, roles, EvaluateOptions.folds)
     trained = [on_settled_labels(validation, only(fold.train, roles.crowd)) for fold in folds]
-    scores = score(validation, [only(fold.test, roles.scored) for fold in folds], trained)
+    tests = [only(fold.test, roles.scored) for fold in folds]
+    scores = scored(validation, roles, tests, trained, []).scores
     return pd.DataFrame(scores).T.map(lambda estimate: estimate.value)
 
 

@@ -1,6 +1,7 @@
 """Trains methods on part of a study, and counts how they do on the rest."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -15,6 +16,7 @@ from svgpcr.cache import Cache
 from svgpcr.features.extractor import feature_spec
 from svgpcr.features.spec import CELL_PX, FeatureSpec
 from svgpcr.grid import Box
+from svgpcr.maps.areas import in_mm2
 from svgpcr.maps.tissue_map import TissueMap
 from svgpcr.model.interface import to_array
 from svgpcr.model.methods import needs_views
@@ -25,14 +27,16 @@ from svgpcr.sampling.cells import CellSample, sample_cells
 from svgpcr.study.survey import SlideSurvey, Survey
 from svgpcr.trained.head import Head
 from svgpcr.trained.model import TissueModel
+from svgpcr.workflows.evaluate.held_out import Comparison, HeldOut
 from svgpcr.workflows.evaluate.metrics import Cells, Overlaps, joined
-from svgpcr.workflows.evaluate.splits import drawn_area
+from svgpcr.workflows.evaluate.patients import patients_of
+from svgpcr.workflows.evaluate.splits import drawn_area, only
 from svgpcr.workflows.mapping import Mapper
 from svgpcr.workflows.train import fit_model
 
 SQUARE_UM = 200.0
-ENOUGH_SLIDES = 8
-"""With this many slides to score, intervals resample slides. With fewer, squares of tissue."""
+ENOUGH_PATIENTS = 8
+"""With this many to score, intervals resample patients. With fewer, squares of tissue."""
 
 
 @dataclass(frozen=True)
@@ -59,18 +63,32 @@ class CrossValidation:
     run: RunOptions
     cache: Cache
     progress: Progress
-    resamples_slides: bool = False
+    scored: Collection[str] = ()
+    """The annotators who are scored against."""
+    saved_spec: FeatureSpec | None = None
+    """That of a saved model, in place of one that is fitted to the study."""
+
+    @cached_property
+    def patient_of(self) -> dict[str, int]:
+        """A number for each slide's patient."""
+        return {name: at for at, names in enumerate(patients_of(self.survey)) for name in names}
+
+    @cached_property
+    def resamples_patients(self) -> bool:
+        slides = only(self.survey, self.scored).slides
+        return len({self.patient_of[slide.name] for slide in slides}) >= ENOUGH_PATIENTS
 
     @cached_property
     def spec(self) -> FeatureSpec:
-        return feature_spec([one.slide for one in self.survey.slides], self.options, self.run)
+        slides = [one.slide for one in self.survey.slides]
+        return self.saved_spec or feature_spec(slides, self.options, self.run)
 
     def gap_px(self, slide: SlideSurvey) -> float:
         scale = self.spec.mpp / slide.slide.header.mpp
         return (self.spec.reach_px + 2 * CELL_PX) * scale
 
     def within(self, stage: str) -> "CrossValidation":
-        """The same validation, with `stage` in front of every stage that it reports."""
+        """The same, with `stage` in front of every stage that it reports."""
         return replace(self, progress=lambda step, done: self.progress(f"{stage}: {step}", done))
 
     def sample(self, train: Survey, methods: Sequence[str]) -> CellSample:
@@ -119,17 +137,38 @@ class CrossValidation:
         region = shapely.union_all(shapely.envelope(polygons_of(drawn_area(slide))))
         return mapper.map_all(slide.slide, region=region, progress=self.progress)
 
-    def overlaps(self, test: Survey, trained: Mapping[str, Trained]) -> dict[str, Overlaps]:
+    def held_out(
+        self, tests: Sequence[Survey], trained: Sequence[Mapping[str, Trained]]
+    ) -> dict[str, HeldOut]:
+        """What each method did in all folds together, given each fold's test set and models."""
+        cells, compared = [], defaultdict(list)
+        for number, (test, models) in enumerate(zip(tests, trained, strict=True), 1):
+            part = self.within(f"Scoring fold {number} of {len(tests)}")
+            cells.append(part.cells(test, models))
+            for name, comparison in part.comparisons(test, models):
+                compared[name].append(comparison)
+        return {
+            name: HeldOut(joined([fold[name] for fold in cells]), compared[name])
+            for name in trained[0]
+        }
+
+    def comparisons(
+        self, test: Survey, trained: Mapping[str, Trained]
+    ) -> Iterator[tuple[str, Comparison]]:
         """Each method's dense map against every drawing in `test`."""
-        mapper = self.mapper(trained.values())
-        found: dict[str, list[Overlaps]] = {name: [] for name in trained}
+        mapper, n_classes = self.mapper(trained.values()), len(self.survey.classes)
         for slide in test.slides:
-            plain = dict(zip(trained, self.maps(mapper, slide), strict=True))
-            for person in slide.drawn:
-                maps = [each.drawn_by(person, plain[name]) for name, each in trained.items()]
-                for name, counted in zip(trained, self.compare(slide, person, maps), strict=True):
-                    found[name].append(counted)
-        return {name: joined(parts) for name, parts in found.items()}
+            plain = self.maps(mapper, slide)
+            tissue_mm2 = in_mm2(plain[0].tissue.area_px, plain[0].mpp)
+            for person, shapes in slide.drawn.items():
+                drawn = plain[0].areas_within(shapely.union_all(list(shapes.values())))
+                coverage = drawn.tissue_mm2 / tissue_mm2 if tissue_mm2 else 0.0
+                pairs = zip(trained.values(), plain, strict=True)
+                imitated = [each.drawn_by(person, its_map) for each, its_map in pairs]
+                counted = self.compare(slide, person, [*imitated, *plain])
+                where = slide.name, slide.patient, person
+                for name, theirs, own in zip(trained, counted, counted[len(plain) :], strict=False):
+                    yield name, Comparison(*where, theirs, own.confusion(n_classes), coverage)
 
     def compare(self, slide: SlideSurvey, person: str, maps: Sequence[TissueMap]) -> list[Overlaps]:
         """Counts, square by square, what each of `maps` shows wherever `person` drew."""
@@ -160,7 +199,9 @@ class CrossValidation:
 
     def _units(self, slide: SlideSurvey, base_xy: NDArray[np.float64]) -> Indices:
         """A number for the stretch of tissue that each point is resampled with."""
+        if self.resamples_patients:
+            return np.full(len(base_xy), self.patient_of[slide.name], np.int64)
         side_px = SQUARE_UM / slide.slide.header.mpp
-        columns, rows = (base_xy // side_px).astype(np.int64).T * (not self.resamples_slides)
+        columns, rows = (base_xy // side_px).astype(np.int64).T
         index = [each.name for each in self.survey.slides].index(slide.name)
         return np.asarray((index << 40) + (rows << 20) + columns)

@@ -1,6 +1,6 @@
 """The paper's scores, with intervals from resampling whole stretches of tissue.
 
-Neighbouring cells are far from independent, so the unit that is resampled is a slide or a large
+Neighbouring cells are far from independent, so the unit that is resampled is a patient or a large
 square. Every score is a function of counts that add up over units, which makes resampling a
 product of matrices.
 """
@@ -12,6 +12,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.stats import t as student
 
 from svgpcr.maps.dice import class_dice
 from svgpcr.model.votes import Floats, Indices
@@ -88,10 +89,10 @@ def cell_scores(cells: Cells) -> dict[str, Estimate]:
     total = confusion.sum(axis=(1, 2))
     aucs = np.stack([_auc(cells, label, resampler) for label in range(n_classes)], axis=1)
     return {
-        "f1": _estimate(_mean_known(class_dice(confusion))),
+        "f1": _estimate(mean_known(class_dice(confusion))),
         "accuracy": _estimate(np.trace(confusion, axis1=1, axis2=2) / total),
         "log_loss": _estimate(losses.sum(axis=1) / total),
-        "auc": _estimate(_mean_known(aucs)),
+        "auc": _estimate(mean_known(aucs)),
         "calibration_error": _estimate(_recentred(np.abs(excesses).sum(axis=1) / total)),
     }
 
@@ -102,7 +103,17 @@ def pixel_scores(overlaps: Overlaps, classes: Sequence[str]) -> dict[str, Estima
     areas = Resampler(overlaps.unit).sums(overlaps.area, (overlaps.drawn, overlaps.mapped), shape)
     dice = class_dice(areas)
     each = {f"dice({name})": _estimate(dice[:, label]) for label, name in enumerate(classes)}
-    return {"dice": _estimate(_mean_known(dice)), **each}
+    return {"dice": _estimate(mean_known(dice)), **each}
+
+
+def over_people(scores: Floats) -> Estimate:
+    """The mean of those known, with Student's 95% interval."""
+    known = scores[np.isfinite(scores)]
+    if len(known) < 2:
+        return Estimate(float(known[0]) if len(known) else np.nan)
+    mean = float(known.mean())
+    margin = student.ppf(0.975, len(known) - 1) * known.std(ddof=1) / np.sqrt(len(known))
+    return Estimate(mean, max(0, mean - margin), min(1, mean + margin))
 
 
 def ratio(above: Floats, below: NDArray[np.number]) -> Floats:
@@ -139,7 +150,8 @@ def _auc(cells: Cells, label: int, resampler: Resampler) -> Floats:
     return ratio((members * outranked).sum(axis=1), members.sum(axis=1) * others.sum(axis=1))
 
 
-def _mean_known(scores: Floats) -> Floats:
+def mean_known(scores: Floats) -> Floats:
+    """(row, class) to (row,), passing over NaN."""
     return ratio(np.nansum(scores, axis=1), np.isfinite(scores).sum(axis=1))
 
 

@@ -3,21 +3,29 @@
 import math
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, field
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from svgpcr.display import data_frame, notebook_html
+from svgpcr.errors import OptionError
 from svgpcr.grid import Bounds
-from svgpcr.output import written_whole
-from svgpcr.tables import aligned, write_csv
-from svgpcr.workflows.evaluate.figures import draw_pictures, draw_scores
-from svgpcr.workflows.evaluate.imitation import Imitation, over_people
-from svgpcr.workflows.evaluate.metrics import Estimate
+from svgpcr.model.votes import Floats
+from svgpcr.slides.slide import Pixels
+from svgpcr.tables import aligned
+from svgpcr.workflows.evaluate.files import evaluation_result, write_files
+from svgpcr.workflows.evaluate.held_out import SlideScore
+from svgpcr.workflows.evaluate.imitation import Imitation
+from svgpcr.workflows.evaluate.metrics import Estimate, mean_known, over_people
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Table = tuple[list[str], Sequence[Sequence[object]]]
 
-IMITATION_FILES = "imitation.csv", "imitation.png", "imitation.svg"
 TITLES = {
     "f1": "F1",
     "accuracy": "Accuracy",
@@ -26,50 +34,86 @@ TITLES = {
     "dice": "Dice",
     "calibration_error": "Calibration error",
 }
+AGREEMENT_TITLES = {"agreement": "Agreement", "lowest_agreement": "Lowest agreement"}
+"""They lead where there is no truth: pooled scores then reward copying whoever drew the most."""
+IMITATION_TITLE = "Dice against each person's held-out drawing of the shared regions:"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Evaluation:
     scores: Mapping[str, Mapping[str, Estimate]]
-    """By method, then by the names in `TITLES` and `dice(CLASS)`."""
+    """By method, then by the columns of results.csv."""
     imitation: Imitation | None
     colors: Mapping[str, str]
     """By class, in the model's order."""
-    held_out: Sequence[Mapping[str, Bounds]]
-    """For each fold, the bounds of what was tested on each slide."""
+    folds: Sequence[Mapping[str, Bounds]]
+    """For each, the bounds of what was tested on each slide."""
     notes: Sequence[str]
     """How the study was split and scored, and what was left out."""
+    by_slide: Mapping[str, Sequence[SlideScore]] = field(default_factory=dict)
+    """By method."""
+    by_annotator: Mapping[str, Mapping[str, Floats]] = field(default_factory=dict)
+    """By method and annotator, each class's Dice. It is empty where there is a truth."""
+    model_hash: str | None = None
+    """That of a saved model that was scored."""
 
-    def write(self, folder: Path) -> list[Path]:
-        """`results.csv` comes last, so where it is new, all the rest is too."""
-        with written_whole(folder / "summary.txt") as draft:
-            draft.write_text(self.summary() + "\n", encoding="utf-8")
-        draw_scores(folder / "results.png", self.scores, TITLES)
-        for earlier in IMITATION_FILES:
-            (folder / earlier).unlink(missing_ok=True)
-        if self.imitation:
-            table, *pictures = (folder / name for name in IMITATION_FILES)
-            write_csv(table, *self._imitation_table(self.imitation))
-            for picture in pictures:
-                draw_pictures(picture, self.imitation.pictures, self.colors)
-        write_csv(folder / "folds.csv", *self._folds_table())
-        write_csv(folder / "results.csv", *self._results_table())
-        names = "results.csv", "results.png", *IMITATION_FILES, "folds.csv", "summary.txt"
-        return [folder / name for name in names if (folder / name).exists()]
+    def __repr__(self) -> str:
+        name = "agreement" if self.by_annotator else "dice"
+        each = (f"{method} {scores[name].value:.3f}" for method, scores in self.scores.items())
+        return f"<Evaluation, {name}: {', '.join(each)}>"
+
+    def _repr_html_(self) -> str:
+        scores = notebook_html("Scores on held-out tissue", self._score_rows(), self.notes)
+        if not self.imitation:
+            return scores
+        return scores + notebook_html(IMITATION_TITLE, [*self._imitation_rows(self.imitation)])
+
+    @property
+    def titles(self) -> dict[str, str]:
+        """Of the scores that are shown."""
+        return AGREEMENT_TITLES | {"log_loss": TITLES["log_loss"]} if self.by_annotator else TITLES
+
+    @property
+    def pictures(self) -> Sequence[Mapping[str, Pixels]]:
+        return self.imitation.pictures if self.imitation else ()
+
+    def to_frame(self, table: str = "results") -> "pd.DataFrame":
+        """One of the tables that `write` writes, by the stem of its file."""
+        if table not in (tables := self.tables()):
+            raise OptionError(f"There is no table {table!r}; choose from {', '.join(tables)}.")
+        return data_frame(*tables[table])
+
+    def write(self, folder: Path | str) -> list[Path]:
+        """Replaces an earlier evaluation's files, unless any was edited."""
+        return evaluation_result(Path(folder)).write(partial(write_files, self))
 
     def summary(self) -> str:
-        rows = [
-            [method, *(_shown(scores[name]) for name in TITLES)]
-            for method, scores in self.scores.items()
-        ]
-        parts = [aligned([["Method", *TITLES.values()], *rows])]
+        parts = [aligned(self._score_rows())]
         if self.imitation:
-            parts.append("Dice against each person's held-out drawing of the shared regions:")
-            parts.append(aligned(list(self._imitation_rows(self.imitation))))
+            parts += [IMITATION_TITLE, aligned([*self._imitation_rows(self.imitation)])]
         return "\n\n".join([*parts, "\n".join(textwrap.fill(note, 100) for note in self.notes)])
 
+    def tables(self) -> dict[str, Table]:
+        tables = {"results": self._results_table(), "by_slide": self._slide_table()}
+        if self.by_annotator:
+            tables["by_annotator"] = self._annotator_table()
+        if self.imitation:
+            tables["imitation"] = self._imitation_table(self.imitation)
+        return tables | {"folds": self._folds_table()}
+
+    def _each_class(self, *scores: str) -> list[str]:
+        return [f"{score}({name})" for score in scores for name in self.colors]
+
+    def _score_rows(self) -> list[list[str]]:
+        rows = [
+            [method, *(_shown(scores[name]) for name in self.titles)]
+            for method, scores in self.scores.items()
+        ]
+        return [["Method", *self.titles.values()], *rows]
+
     def _results_table(self) -> Table:
-        names = [*TITLES, *(f"dice({name})" for name in self.colors)]
+        names = [*(AGREEMENT_TITLES if self.by_annotator else ()), *TITLES]
+        names += self._each_class("dice")
         header = ["method", *names, *(f"{name}_{end}" for name in names for end in ("low", "high"))]
         rows = []
         for method, scores in self.scores.items():
@@ -78,15 +122,34 @@ class Evaluation:
             rows.append([method, *map(_cell, values + ends)])
         return header, rows
 
+    def _slide_table(self) -> Table:
+        header = ["method", "model", "slide", "patient", "annotator", "truth", "drawn_in_full"]
+        header += ["dice", *self._each_class("dice", "drawn_share", "mapped_share", "share_error")]
+        rows = []
+        for method, slides in self.by_slide.items():
+            for one in slides:
+                names = method, self.model_hash, one.slide, one.patient, one.annotator
+                shares = [*one.drawn_share, *one.mapped_share, *one.mapped_share - one.drawn_share]
+                figures = [*_with_mean(one.dice), *map(_cell, shares)]
+                rows.append([*names, not self.by_annotator, one.is_drawn_in_full, *figures])
+        return header, rows
+
+    def _annotator_table(self) -> Table:
+        return ["method", "annotator", "dice", *self._each_class("dice")], [
+            [method, person, *_with_mean(dice)]
+            for method, people in self.by_annotator.items()
+            for person, dice in people.items()
+        ]
+
     def _folds_table(self) -> Table:
         return ["fold", "slide", "left", "top", "right", "bottom"], [
             [number, slide, *map(round, bounds)]
-            for number, fold in enumerate(self.held_out, 1)
+            for number, fold in enumerate(self.folds, 1)
             for slide, bounds in fold.items()
         ]
 
     def _imitation_table(self, imitation: Imitation) -> Table:
-        names = ["dice", *(f"dice({name})" for name in self.colors)]
+        names = ["dice", *self._each_class("dice")]
         header = ["row", "annotator", *names, *(f"plain_{name}" for name in names)]
         scores = np.array([[*one.imitated, *one.plain] for one in imitation.people.values()])
         means = np.transpose([astuple(over_people(column)) for column in scores.T])
@@ -114,6 +177,10 @@ def _shown(estimate: Estimate) -> str:
     if math.isnan(low):
         return "-" if math.isnan(value) else f"{value:.3f}"
     return f"{value:.3f} ({low:.3f}-{high:.3f})"
+
+
+def _with_mean(dice: Floats) -> list[float | None]:
+    return [*map(_cell, [*mean_known(dice[None]), *dice])]
 
 
 def _cell(value: float) -> float | None:

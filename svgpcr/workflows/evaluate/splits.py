@@ -17,47 +17,11 @@ Areas = Mapping[str, BaseGeometry]
 Gap = Callable[[SlideSurvey], float]
 """How far, in a slide's base pixels, the image around a cell shapes its features."""
 
-SLIVER_UM = 16.0
-"""Two people's drawings that overlap by less than this are neighbours, and share no region."""
-
 
 @dataclass(frozen=True)
 class Fold:
     train: Survey
     test: Survey
-
-
-def by_slide(
-    survey: Survey,
-    scored: Collection[str],
-    training_annotators: Collection[str],
-    n_folds: int,
-    seed: int,
-) -> list[Fold] | None:
-    """Deals out the slides on which the `scored` people drew, or None if they are too few.
-
-    They are too few, also, where training would lose a class that is on one of a handful of
-    slides. Copies of one file under two names stay together.
-    """
-    copies: dict[str, set[str]] = {}
-    for slide in survey.slides:
-        copies.setdefault(slide.slide.fingerprint, set()).add(slide.name)
-    scorable = {slide.name for slide in only(survey, scored).slides}
-    groups = [names for names in copies.values() if names & scorable]
-    if len(groups) < n_folds:
-        return None
-    order = np.random.default_rng(seed).permutation(len(groups))
-    folds = []
-    for part in np.array_split(order, n_folds):
-        held = {name for index in part for name in groups[index]}
-        train = (slide for slide in survey.slides if slide.name not in held)
-        test = (slide for slide in survey.slides if slide.name in held)
-        folds.append(Fold(_with_slides(survey, train), _with_slides(survey, test)))
-    needed = (
-        2 if len(groups) >= 2 * n_folds else len(_classes_in(only(survey, training_annotators)))
-    )
-    kept = min(len(_classes_in(only(fold.train, training_annotators))) for fold in folds)
-    return folds if kept >= needed else None
 
 
 def bands(survey: Survey, scored: Collection[str], n_folds: int, gap_px: Gap) -> list[Areas]:
@@ -83,15 +47,14 @@ def bands(survey: Survey, scored: Collection[str], n_folds: int, gap_px: Gap) ->
     return [{name: parts[fold] for name, parts in cuts.items()} for fold in range(n_folds)]
 
 
+def shared_areas(crowd: Survey) -> Areas:
+    """The regions that two or more people drew."""
+    return _gathered(_shared_regions(crowd))
+
+
 def shared_halves(crowd: Survey) -> list[Areas]:
-    """The regions that two or more people drew, in two sets of about equal area."""
-    regions = [
-        (slide.name, region)
-        for slide in crowd.slides
-        for region in _shared_regions(slide, SLIVER_UM / slide.slide.header.mpp)
-    ]
-    if not regions:
-        raise StudyError("No region was drawn by two people who are not experts.")
+    """The shared regions, in two sets of about equal area."""
+    regions = _shared_regions(crowd)
     areas = np.cumsum([region.area for _, region in regions])
     imbalance = np.abs(areas / areas[-1] - 0.5)
     if imbalance.min() > 0.3:  # One region holds nearly all, so each is cut in two instead.
@@ -115,7 +78,7 @@ def hold_out(survey: Survey, areas: Areas, gap_px: Gap) -> Fold:
         train.append(_redrawn(slide, shapely.difference, barred) if copies else slide)
         if slide.name in areas:
             test.append(_redrawn(slide, shapely.intersection, areas[slide.name]))
-    return Fold(_with_slides(survey, train), _with_slides(survey, test))
+    return Fold(with_slides(survey, train), with_slides(survey, test))
 
 
 def only(survey: Survey, people: Collection[str]) -> Survey:
@@ -124,14 +87,14 @@ def only(survey: Survey, people: Collection[str]) -> Survey:
         replace(slide, drawn={name: slide.drawn[name] for name in slide.drawn if name in people})
         for slide in survey.slides
     )
-    return _with_slides(survey, slides)
+    return with_slides(survey, slides)
 
 
 def is_trainable(train: Survey, training_annotators: Collection[str]) -> bool:
-    return len(_classes_in(only(train, training_annotators))) >= 2
+    return len(classes_in(only(train, training_annotators))) >= 2
 
 
-def _classes_in(survey: Survey) -> set[str]:
+def classes_in(survey: Survey) -> set[str]:
     return {name for slide in survey.slides for shapes in slide.drawn.values() for name in shapes}
 
 
@@ -139,7 +102,7 @@ def drawn_area(slide: SlideSurvey) -> BaseGeometry:
     return shapely.union_all([shape for one in slide.drawn.values() for shape in one.values()])
 
 
-def _with_slides(survey: Survey, slides: Iterable[SlideSurvey]) -> Survey:
+def with_slides(survey: Survey, slides: Iterable[SlideSurvey]) -> Survey:
     kept = tuple(slide for slide in slides if slide.drawn)
     people = sorted({name for slide in kept for name in slide.drawn})
     experts = tuple(name for name in survey.experts if name in people)
@@ -184,18 +147,10 @@ def _bands(area: BaseGeometry, count: int, axis: int) -> list[BaseGeometry]:
     return [band(ends) for ends in pairwise(cuts)]
 
 
-def _shared_regions(slide: SlideSurvey, sliver_px: float) -> Sequence[BaseGeometry]:
-    once: BaseGeometry = shapely.Polygon()
-    twice: list[BaseGeometry] = []
-    for shapes in slide.drawn.values():
-        own = shapely.union_all(list(shapes.values()))
-        twice.extend(polygons_of(once & own))
-        once |= own
-    # Closing first heals the hairline gaps that people leave between neighbouring outlines.
-    shared = shapely.union_all(twice)
-    for distance in (sliver_px / 4, -3 * sliver_px / 4, sliver_px / 2):
-        shared = shared.buffer(distance, join_style="mitre")
-    return list(polygons_of(shared))
+def _shared_regions(crowd: Survey) -> list[tuple[str, BaseGeometry]]:
+    if regions := [(slide.name, one) for slide in crowd.slides for one in slide.shared.regions]:
+        return list(regions)
+    raise StudyError("No region was drawn by two people who are not experts.")
 
 
 def _gathered(regions: Iterable[tuple[str, BaseGeometry]]) -> Areas:

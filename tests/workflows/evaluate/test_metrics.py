@@ -4,8 +4,13 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from svgpcr.workflows.evaluate.imitation import over_people
-from svgpcr.workflows.evaluate.metrics import Cells, Overlaps, cell_scores, pixel_scores
+from svgpcr.workflows.evaluate.metrics import (
+    Cells,
+    Overlaps,
+    cell_scores,
+    over_people,
+    pixel_scores,
+)
 
 
 def honest_cells(count, seed=0):

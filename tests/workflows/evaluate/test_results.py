@@ -30,5 +30,5 @@ def test_a_name_stays_text_and_an_unknown_score_stays_empty(evaluation, tmp_path
 def test_a_rerun_leaves_no_stale_imitation(evaluation, tmp_path):
     evaluation.write(tmp_path)
     written = replace(evaluation, imitation=None).write(tmp_path)
-    assert set(tmp_path.iterdir()) == set(written)
+    assert set(tmp_path.glob("[!.]*")) == set(written)
     assert not list(tmp_path.glob("imitation.*"))

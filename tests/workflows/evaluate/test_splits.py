@@ -5,10 +5,10 @@ import shapely
 from shapely import box
 
 from svgpcr.errors import StudyError
-from svgpcr.options import RunOptions
 from svgpcr.slides.slide import Header
 from svgpcr.study.survey import SlideSurvey, Survey
-from svgpcr.workflows.evaluate.splits import bands, by_slide, drawn_area, hold_out, shared_halves
+from svgpcr.workflows.evaluate.patients import by_patient
+from svgpcr.workflows.evaluate.splits import bands, drawn_area, hold_out, shared_halves
 
 SIDE_BY_SIDE = {"a": box(0, 0, 1500, 1000), "b": box(1500, 0, 2000, 1000)}
 
@@ -36,7 +36,7 @@ def names(survey):
 def test_each_scored_slide_is_tested_once_and_never_beside_its_copy(seed):
     drawn = {name: {"expert": SIDE_BY_SIDE} for name in "12345"}
     drawn |= {name: {"student": SIDE_BY_SIDE} for name in ("copy", "unscored")}
-    folds = by_slide(survey_of(drawn, copies=("1", "copy")), ["expert"], ["student"], 3, seed)
+    folds = by_patient(survey_of(drawn, copies=("1", "copy")), ["expert"], ["student"], 3, seed)
     assert sorted(name for fold in folds for name in names(fold.test)) == [*"12345", "copy"]
     for fold in folds:
         assert names(fold.train) == drawn.keys() - names(fold.test)
@@ -48,13 +48,13 @@ def test_each_scored_slide_is_tested_once_and_never_beside_its_copy(seed):
 )
 def test_slides_are_too_few_if_one_has_all_the_truth_or_all_of_a_class(second):
     survey = survey_of({"1": {"expert": SIDE_BY_SIDE}, "2": second})
-    assert by_slide(survey, ["expert"], ["expert"], 2, seed=0) is None
+    assert by_patient(survey, ["expert"], ["expert"], 2, seed=0) == []
 
 
 def test_slides_are_too_few_if_the_crowd_drew_on_only_one():
     drawn = {name: {"expert": SIDE_BY_SIDE} for name in "12345"}
     drawn["1"]["student"] = SIDE_BY_SIDE
-    assert by_slide(survey_of(drawn), ["expert"], ["student"], 2, seed=0) is None
+    assert by_patient(survey_of(drawn), ["expert"], ["student"], 2, seed=0) == []
 
 
 @pytest.mark.parametrize("n_folds", [2, 3])
@@ -84,17 +84,17 @@ def test_shared_regions_are_dealt_into_halves_and_neighbours_share_nothing():
     shared = [box(left, 0, left + 400, 400) for left in range(0, 4000, 1000)]
     first = shapely.union_all([*shared, box(0, 1000, 505, 1500)])
     second = shapely.union_all([*shared, box(500, 1000, 1000, 1500)])
-    halves = shared_halves(survey_of({"1": {"x": {"a": first}, "y": {"b": second}}}), RunOptions())
+    halves = shared_halves(survey_of({"1": {"x": {"a": first}, "y": {"b": second}}}))
     assert [half["1"].area for half in halves] == pytest.approx([320_000, 320_000])
     assert (halves[0]["1"] | halves[1]["1"]).equals(shapely.union_all(shared))
 
 
 def test_a_lone_shared_region_is_cut_in_two():
-    halves = shared_halves(survey_of({"1": {"x": SIDE_BY_SIDE, "y": SIDE_BY_SIDE}}), RunOptions())
+    halves = shared_halves(survey_of({"1": {"x": SIDE_BY_SIDE, "y": SIDE_BY_SIDE}}))
     assert [half["1"].area for half in halves] == pytest.approx([1e6, 1e6])
 
 
 def test_people_who_never_overlap_have_no_shared_halves():
     survey = survey_of({"1": {"x": SIDE_BY_SIDE}, "2": {"y": SIDE_BY_SIDE}})
     with pytest.raises(StudyError, match="No region was drawn by two"):
-        shared_halves(survey, RunOptions())
+        shared_halves(survey)
