@@ -7,13 +7,29 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from svgpcr.api import check, describe, evaluate, load, measure, predict, train
     from svgpcr.model.estimator import SVGPCR
 
 __version__ = "0.2.0"
-__all__ = ["SVGPCR", "__version__"]
+__all__ = [
+    "SVGPCR",
+    "__version__",
+    "check",
+    "describe",
+    "evaluate",
+    "load",
+    "measure",
+    "predict",
+    "train",
+]
 
 
 def __getattr__(name: str) -> Any:
-    if name == "SVGPCR":
-        return import_module("svgpcr.model.estimator").SVGPCR
-    raise AttributeError(f"module 'svgpcr' has no attribute {name!r}")
+    if name not in __all__:
+        raise AttributeError(f"module 'svgpcr' has no attribute {name!r}")
+    module = "svgpcr.model.estimator" if name == "SVGPCR" else "svgpcr.api"
+    return getattr(import_module(module), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -33,6 +33,16 @@ def with_options(argument: str, group: type[Options], *names: str) -> Callable[[
     return decorate
 
 
+def as_keywords(*groups: Options) -> dict[str, Any]:
+    """The options that differ from their defaults, as `svgpcr.train` and its kin take them."""
+    return {
+        field.name: getattr(group, field.name)
+        for group in groups
+        for field in fields(group)
+        if getattr(group, field.name) != field.default
+    }
+
+
 def _flag(field: Field[Any]) -> Callable[[Command], Command]:
     described = field.metadata["described"]
     flag = "--" + (described.flag or field.name).replace("_", "-")

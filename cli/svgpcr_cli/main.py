@@ -1,5 +1,6 @@
 """The `svgpcr` command."""
 
+import errno
 from importlib import import_module
 from typing import Any
 
@@ -7,8 +8,12 @@ import click
 
 from svgpcr import __version__
 from svgpcr.errors import SvgpcrError
+from svgpcr_cli.terminal import warnings_shown
 
-COMMANDS = ("demo", "check", "train", "predict", "evaluate", "report", "suggest", "publish", "dsa")
+COMMANDS = (
+    *("demo", "check", "train", "predict", "measure", "evaluate"),
+    *("report", "suggest", "describe", "publish", "dsa"),
+)
 
 
 class Commands(click.Group):
@@ -25,12 +30,21 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with warnings_shown():
+                return super().invoke(ctx)
         except SvgpcrError as error:
             raise click.ClickException(str(error)) from error
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            place = error.filename or "the temporary folder or the output folder"
+            raise click.ClickException(f"There is no room for {place}. Free some space.") from error
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="svgpcr")
 def main() -> None:
     """Learn tissue maps, and each annotator's reliability, from a crowd's outlines on slides."""
+    from svgpcr.hardware import tune_process
+
+    tune_process()

@@ -1,5 +1,6 @@
 """Progress bars and messages for a terminal. Results go to stdout, and all of this to stderr."""
 
+import logging
 import sys
 import time
 from collections.abc import Iterable, Iterator
@@ -45,6 +46,22 @@ def _log_lines() -> Progress:
             click.echo(f"{stage}: {done:.0%}", err=True)
 
     return show
+
+
+@contextmanager
+def warnings_shown() -> Iterator[None]:
+    """Shows what the library logs as the command's own warnings."""
+    library, handler = logging.getLogger("svgpcr"), _Warnings(logging.WARNING)
+    library.addHandler(handler)
+    try:
+        yield
+    finally:
+        library.removeHandler(handler)
+
+
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        warn([record.getMessage()])
 
 
 def warn(messages: Iterable[str]) -> None:

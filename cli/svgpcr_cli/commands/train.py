@@ -4,11 +4,12 @@ from pathlib import Path
 
 import click
 
+import svgpcr
 from svgpcr.options import RunOptions, SlideOptions, TrainOptions
 from svgpcr_cli.arguments import output_file
-from svgpcr_cli.flags import with_options
+from svgpcr_cli.flags import as_keywords, with_options
 from svgpcr_cli.studies import open_study
-from svgpcr_cli.terminal import progress_bars, warn
+from svgpcr_cli.terminal import progress_bars
 
 
 @click.command()
@@ -24,18 +25,11 @@ def train(
 
     STUDY is a local folder or a Girder folder.
     """
-    from svgpcr.study.survey import survey
-
+    opened, keywords = open_study(study, reading), as_keywords(options, run)
     with progress_bars() as progress:
-        surveyed = survey(open_study(study, reading), options.experts, progress)
-        surveyed.require_trainable()
-
-        from svgpcr.workflows import train as workflow
-
-        model = workflow.train(surveyed, options, run, progress=progress)
-    model.save(output)
-    warn(model.crowd.warnings if model.crowd else ())
+        model = svgpcr.train(opened, output=output, progress=progress, **keywords)
+    slides = {work.slide for work in model.crowd.work} if model.crowd else ()
     click.echo(
-        f"Wrote {output}: {', '.join(model.classes)}, learnt from {len(surveyed.annotators)} "
-        f"annotator(s) on {len(surveyed.slides)} slide(s)."
+        f"Wrote {output}: {', '.join(model.classes)}, learnt from {len(model.annotators)} "
+        f"annotator(s) on {len(slides)} slide(s)."
     )

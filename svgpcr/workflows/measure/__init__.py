@@ -1,0 +1,1 @@
+"""From a folder of maps to one table, and a contact sheet."""
