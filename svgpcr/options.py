@@ -174,6 +174,23 @@ class EvaluateOptions(Options):
 
 
 @dataclass(frozen=True)
+class MeasureOptions(Options):
+    """What is measured on each map."""
+
+    within: str | None = option(
+        None,
+        "Within",
+        "Measure only inside a drawn class, a GeoJSON file, or a folder of one for each slide.",
+    )
+    ratios: tuple[str, ...] = option(
+        (),
+        "Ratios",
+        "A further column, as NAME=A/B+C: the area of class A over that of B and C together.",
+        flag="ratio",
+    )
+
+
+@dataclass(frozen=True)
 class SuggestOptions(Options):
     """How much work is suggested."""
 

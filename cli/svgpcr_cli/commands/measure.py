@@ -5,8 +5,9 @@ from pathlib import Path
 import click
 
 import svgpcr
-from svgpcr.options import SlideOptions
+from svgpcr.options import MeasureOptions, SlideOptions
 from svgpcr_cli.arguments import output_file
+from svgpcr_cli.flags import with_options
 from svgpcr_cli.studies import open_maps, open_study
 from svgpcr_cli.terminal import progress_bars
 
@@ -14,18 +15,7 @@ from svgpcr_cli.terminal import progress_bars
 @click.command()
 @click.argument("maps", nargs=-1, required=True)
 @output_file("The CSV file to write. The contact sheet goes beside it.")
-@click.option(
-    "--within",
-    metavar="NAME|FILE",
-    help="Measure only inside a drawn class, a GeoJSON file, or a folder of one for each slide.",
-)
-@click.option(
-    "--ratio",
-    "ratios",
-    multiple=True,
-    metavar="NAME=A/B+C",
-    help="Add a column: the area of class A over that of classes B and C together.",
-)
+@with_options("options", MeasureOptions)
 @click.option("--study", metavar="STUDY", help="The study that holds the drawings and patients.")
 @click.option(
     "--evaluation",
@@ -36,8 +26,7 @@ from svgpcr_cli.terminal import progress_bars
 def measure(
     maps: tuple[str, ...],
     output: Path,
-    within: str | None,
-    ratios: tuple[str, ...],
+    options: MeasureOptions,
     study: str | None,
     evaluation: Path | None,
     sheet: bool,
@@ -49,8 +38,8 @@ def measure(
     with progress_bars() as progress:
         measured = svgpcr.measure(
             [one for place in maps for one in open_maps(place)],
-            within=within,
-            ratios=ratios,
+            within=options.within,
+            ratios=options.ratios,
             study=None if study is None else open_study(study, SlideOptions()),
             evaluation=evaluation,
             output=output,
