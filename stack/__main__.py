@@ -79,8 +79,8 @@ def serve() -> None:
         demo = write_study(server.folder / "demo")
         study = load_study(server, "Demo study", demo.folder, demo.held_out)
         click.echo(
-            f"\nOpen {server.url}/histomics#?image={study.slide_ids[HELD_OUT]}, log in, "
-            f"and press Run SVGPCR.\n"
+            f"\nOpen {server.viewer_url} and log in. Then open the slide "
+            f"{server.viewer_url}#?image={study.slide_ids[HELD_OUT]} and press Run SVGPCR.\n"
             f"Simulated annotators: {', '.join(study.annotators)}. Administrator: admin.\n"
             f"Every password is '{PASSWORD}'. The logs are in {server.folder}.\n{READY}"
         )

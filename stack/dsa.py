@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from stack import installs
 from stack.engine import Engine, running_engine
 from stack.girder import Server, running_girder
 from stack.image import build_image
-from stack.processes import running
+from stack.processes import Service, running
 from svgpcr_client.installation import register_image
 from svgpcr_client.rest.server import Server as Connection
 
@@ -24,6 +24,7 @@ class Dsa:
     engine: Engine
     image: str
     """Built, and not yet registered."""
+    workers: Mapping[str, Service]
 
     def register(self) -> None:
         register_image(Connection(self.server.api_url, self.server.admin.token), self.image)
@@ -41,13 +42,12 @@ def running_dsa() -> Iterator[Dsa]:
             image = build_image(engine)
             pages.result()
         server = started.enter_context(running_girder(3, engine.host))
-        for name in WORKERS:
-            started.enter_context(_worker(server, name))
-        yield Dsa(server, engine, image)
+        workers = {name: started.enter_context(_worker(server, name)) for name in WORKERS}
+        yield Dsa(server, engine, image, workers)
 
 
 @contextmanager
-def _worker(server: Server, name: str) -> Iterator[None]:
+def _worker(server: Server, name: str) -> Iterator[Service]:
     """Runs one job at a time. Jobs share the host's network, since Girder is on its loopback."""
     command = (
         *(installs.girder_programs(3) / "python", "-m", "girder_worker", f"--hostname={name}"),
@@ -64,5 +64,5 @@ def _worker(server: Server, name: str) -> Iterator[None]:
         "GW_DIRECT_PATHS": "true",
     }
     log = server.folder / f"worker-{name}.log"
-    with running(command, log, lambda: " ready." in log.read_text(), environment):
-        yield
+    with running(command, log, lambda: " ready." in log.read_text(), environment) as worker:
+        yield worker

@@ -1,6 +1,7 @@
 """A real Girder, with MongoDB and this project's plugin, on free loopback ports."""
 
 import json
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -12,10 +13,17 @@ from typing import Any
 from girder_client import GirderClient
 
 from stack import installs
-from stack.processes import LOOPBACK, free_port, listens, running
+from stack.processes import LOOPBACK, Service, free_port, listens, running
 
 PASSWORD = "password"
 """Every account's."""
+CHANGE_RECORD = """
+import json, os, sys, bson, pymongo
+collection, key, step = json.loads(sys.argv[1])
+records = pymongo.MongoClient(os.environ["GIRDER_MONGO_URI"]).get_database()[collection]
+key = bson.ObjectId(key) if bson.ObjectId.is_valid(key) else key
+assert records.update_one({"_id": key}, [step]).matched_count
+"""
 
 
 @dataclass(frozen=True)
@@ -46,10 +54,16 @@ class Server:
     """Holds the database, the files and the logs."""
     environment: Mapping[str, str]
     """What a worker needs to join this server."""
+    service: Service
 
     @property
     def api_url(self) -> str:
         return f"{self.url}/api/v1"
+
+    @property
+    def viewer_url(self) -> str:
+        """Where to log in. HistomicsUI's form hangs at an address that names an image."""
+        return f"{self.url}/histomics"
 
     def add_user(self, login: str) -> Account:
         """A new account that is no admin. A login has at least 4 characters."""
@@ -71,9 +85,26 @@ class Server:
         listed = [{"key": key, "value": value} for key, value in settings.items()]
         self.admin.client.put("system/setting", {"list": json.dumps(listed)})
 
+    def force_job(self, job_id: str, status: int | None = None, silent_s: int = 0) -> None:
+        """Does what no route allows: sets any status, and moves the job's last news back."""
+        fields: dict[str, object] = {"updated": {"$subtract": ["$updated", 1000 * silent_s]}}
+        fields |= {} if status is None else {"status": status}
+        self._change("job", job_id, {"$set": fields})
+
+    def single_use_token(self, account: Account) -> str:
+        """As the server makes for one job: like `job_token`, but from no key."""
+        self._change("token", token := account.job_token(), {"$unset": "apiKeyId"})
+        return token
+
+    def _change(self, *record_and_step: object) -> None:
+        python = installs.girder_programs(self.version) / "python"
+        installs.run(python, "-c", CHANGE_RECORD, json.dumps(record_and_step), env=self.environment)
+
 
 @contextmanager
-def running_girder(version: int = 3, docker_host: str | None = None) -> Iterator[Server]:
+def running_girder(
+    version: int = 3, docker_host: str | None = None, with_plugin: bool = True
+) -> Iterator[Server]:
     """An empty server, removed afterwards. It queues jobs, which only `stack.dsa` runs."""
     mongod, programs = installs.mongod(), installs.girder_programs(version)
     with tempfile.TemporaryDirectory(prefix="svgpcr-girder-") as scratch, ExitStack() as started:
@@ -89,14 +120,16 @@ def running_girder(version: int = 3, docker_host: str | None = None) -> Iterator
             "GIRDER_WORKER_BROKER": broker,
             "GIRDER_WORKER_BACKEND": backend,
             "HOME": scratch,
-            "PYTHONPATH": str(_plugin(programs)),
+            "PYTHONPATH": str(_plugin(programs)) if with_plugin else "",
             "TMPDIR": scratch,
         }
-        serve = (programs / "girder", "serve", "--mode=production", "-H", LOOPBACK, "-p", port)
+        girder = _own_python(programs, folder / "environment"), programs / "girder"
+        serve = (*girder, "serve", "--mode=production", "-H", LOOPBACK, "-p", port)
         log = folder / "girder.log"
-        started.enter_context(running(serve, log, lambda: listens(port), environment))
+        service = started.enter_context(running(serve, log, lambda: listens(port), environment))
         url = f"http://{LOOPBACK}:{port}"
-        server = Server(url, version, _register(f"{url}/api/v1", "admin"), folder, environment)
+        admin = _register(f"{url}/api/v1", "admin")
+        server = Server(url, version, admin, folder, environment, service)
         _provision(server)
         if version == 3:
             server.set({"worker.broker": broker, "worker.backend": backend})
@@ -126,10 +159,23 @@ def _provision(server: Server) -> None:
     )
 
 
+def _own_python(programs: Path, folder: Path) -> Path:
+    """The shared environment, by links, but for the place where the plugin puts its scripts."""
+    (folder / "bin").mkdir(parents=True)
+    for part in ("bin/python", "lib", "pyvenv.cfg"):
+        (folder / part).symlink_to(programs.parent / part)
+    if (programs.parent / "share").exists():
+        but_ours = shutil.ignore_patterns("svgpcr")
+        shutil.copytree(programs.parent / "share", folder / "share", False, but_ours, os.symlink)
+    return folder / "bin" / "python"
+
+
 def _plugin(programs: Path) -> Path:
     """The plugin as pip installs it, apart from the environment that other checkouts share."""
     source = installs.PROJECT / "plugin"
-    files = sorted(path for path in source.rglob("*") if path.suffix in (".py", ".js", ".toml"))
+    # A plain search would not follow the link to the client's conventions.
+    found = (*source.rglob("*"), *source.glob("girder_svgpcr/conventions/*"))
+    files = sorted(path for path in found if path.suffix in (".py", ".js", ".css", ".toml"))
 
     def install(folder: Path) -> None:
         copy = shutil.copytree(source, folder / "source")

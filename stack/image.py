@@ -5,6 +5,7 @@ import shutil
 import ssl
 import sys
 import tempfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -14,7 +15,8 @@ from stack.engine import Engine
 from stack.installs import HOME, PROJECT, installed, locked, run
 from stack.processes import LOOPBACK, listens, running
 
-IMAGE = "svgpcr:local"
+IMAGE = f"svgpcr:local-{zlib.crc32(bytes(PROJECT)) % 1000}"
+"""Checkouts share the engine, and each has an image of its own."""
 BASE_IMAGE = "svgpcr-base:bookworm"
 BASE_PYTHON = "3.11"
 WHEELS_PORT = 28731

@@ -56,19 +56,38 @@ def start(
     return process
 
 
+class Service:
+    """A running server, which can be taken down for a while."""
+
+    def __init__(self, start: Callable[[], subprocess.Popen[bytes]]) -> None:
+        self._start = start
+        self.process = start()
+
+    @contextmanager
+    def down(self, killed: bool = False) -> Iterator[None]:
+        """A `killed` server gets no chance to tidy up, as when its machine fails."""
+        if killed:
+            os.killpg(self.process.pid, signal.SIGKILL)
+        _stop(self.process)
+        try:
+            yield
+        finally:
+            self.process = self._start()
+
+
 @contextmanager
 def running(
     command: Sequence[object],
     log: Path,
     ready: Callable[[], bool],
     env: Mapping[str, str] | None = None,
-) -> Iterator[None]:
+) -> Iterator[Service]:
     """As `start`, for as long as the block lasts."""
-    process = start(command, log, ready, env)
+    service = Service(lambda: start(command, log, ready, env))
     try:
-        yield
+        yield service
     finally:
-        _stop(process)
+        _stop(service.process)
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:
