@@ -18,14 +18,10 @@ from svgpcr.simulate.study import write_study
 from svgpcr.slides.local import LocalSlide
 from svgpcr.study.survey import survey
 from svgpcr_client import upload_study
+from svgpcr_client.rest.items import ensure_item, ensure_large_image, upload_path
 from svgpcr_client.rest.server import Server, in_parallel
 from svgpcr_client.results.layers import Layer, post_layers
-from svgpcr_client.results.storage import (
-    ensure_item,
-    ensure_large_image,
-    private_shelf,
-    upload_path,
-)
+from svgpcr_client.results.storage import private_folder
 from svgpcr_client.study.folder import GirderStudy
 from svgpcr_client.study.slide import GirderSlide
 
@@ -46,7 +42,7 @@ def real_outlines(copies: int) -> dict:
 
 
 def posting(server: Server, item: dict):
-    shelf = private_shelf(server)
+    results = private_folder(server)
     for copies in (1, 4, 12):
         document = real_outlines(copies)
 
@@ -55,7 +51,7 @@ def posting(server: Server, item: dict):
                 "", lambda c: c.post("annotation", {"itemId": item["_id"]}, json=document)
             )
 
-        post = partial(post_layers, shelf, item, [Layer(document)])
+        post = partial(post_layers, results, item, [Layer(document)])
         post()
         yield (
             len(document["elements"]),

@@ -3,18 +3,18 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from svgpcr.errors import ServerError, SvgpcrError
 from svgpcr.options import PredictOptions, RunOptions, SlideOptions, TrainOptions
 from svgpcr.progress import Progress, silent
 from svgpcr_client import jobs
 from svgpcr_client.options import LayerOptions
-from svgpcr_client.places import model_file
 from svgpcr_client.rest.server import Record, Server
 from svgpcr_client.runner.request import MapRequest
 from svgpcr_client.study.catalogue import study_folder
 from svgpcr_client.study.folder import GirderStudy
-from svgpcr_client.study.slide import GirderSlide
+from svgpcr_client.study.models import model_file, published_model
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def study_model(
 ) -> Record:
     """The model file that the button would use in this folder, from a training job if need be."""
     study = GirderStudy(server, study_folder(server, folder_id))
-    if published := study.published_model():
+    if published := published_model(study):
         return published
     parameters = {"study": study.folder["_id"], **jobs.parameters_of(options, run, reading)}
     [job] = jobs.follow(server, [jobs.submit(server, "TrainSVGPCR", parameters, image)], progress)
@@ -66,13 +66,21 @@ def start_mapping(
     reading: SlideOptions = SlideOptions(),
     image: str | None = None,
     again: bool = False,
+    from_file: bool = False,
 ) -> Iterator[Started]:
-    """A job for each slide that this model and these options have not yet mapped."""
+    """A job for each slide that this model and these options have not yet mapped.
+
+    With `from_file` the worker mounts each slide's file or, where it cannot, downloads all of it.
+    """
+
+    @cache
+    def study_of(folder_id: str) -> GirderStudy:
+        return GirderStudy(server, study_folder(server, folder_id), reading)
+
     for item in slides:
         try:
-            request = MapRequest.of(
-                GirderSlide(server, item, reading), region, predict, layers, run
-            )
+            slide = study_of(item["folderId"]).opened(item)
+            request = MapRequest.of(slide, region, predict, layers, run)
             request.check(server)
         except SvgpcrError as error:
             yield Started(item, error=str(error))
@@ -85,8 +93,7 @@ def start_mapping(
             "slide": file_id,
             "model": model["_id"],
             "region": [float(n) for n in re.sub(r"[][(),]", " ", region).split()] or None,
-            # Even downloaded, a whole slide's file is less to move than its decoded pixels.
-            "slide_file": file_id if request.region is None else None,
+            "slide_file": file_id if from_file else None,
             **jobs.parameters_of(predict, layers, run, reading),
         }
         yield Started(item, jobs.submit(server, "PredictSVGPCR", parameters, image))

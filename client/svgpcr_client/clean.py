@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
 from svgpcr.errors import ServerError
-from svgpcr_client.places import files_of, mark_of
-from svgpcr_client.rest.documents import exists
+from svgpcr_client.conventions.marks import last_used, mark_of
+from svgpcr_client.rest.items import files_of
 from svgpcr_client.rest.server import Record, Server
-from svgpcr_client.results.storage import DRAFT, PRIVATE_FOLDER, Shelf
+from svgpcr_client.results.storage import DRAFT, PRIVATE_FOLDER, ResultFolder
 
 DRAFT_LIFE = timedelta(days=1)
 """A younger draft may belong to a job that is still running."""
 
 
-def private_shelves(server: Server, everyone: bool = False) -> Iterator[Shelf]:
+def private_folders(server: Server, everyone: bool = False) -> Iterator[ResultFolder]:
     """The user's private folder or, for an admin, everyone's. It makes none."""
     if everyone and not (server.get("user/me") or {}).get("admin"):
         raise ServerError("Cleaning every account takes an admin's API key, with full access.")
@@ -22,35 +22,27 @@ def private_shelves(server: Server, everyone: bool = False) -> Iterator[Shelf]:
         folders = server.list_all(
             "folder", parentType="user", parentId=user_id, name=PRIVATE_FOLDER
         )
-        yield from (Shelf(server, folder) for folder in folders)
+        yield from (ResultFolder(server, folder) for folder in folders)
 
 
-def outdated(shelf: Shelf, age: timedelta, latest_too: bool = False) -> list[Record]:
+def outdated(results: ResultFolder, age: timedelta, latest_too: bool = False) -> list[Record]:
     """Caches and models older than `age`, but for each study's latest model; and leftovers.
 
     Only items with our mark are ever chosen. Layers, evaluations and suggestions stay.
     """
     now = datetime.now(UTC)
-    chosen = orphaned_pixelmaps(shelf)
+    chosen = results.orphaned_pixelmaps()
     studies_with_a_model = set()
-    for item in shelf.items("cache", "model", DRAFT):
+    for item in results.items("cache", "model", DRAFT):
         mark = mark_of(item)
         if mark["kind"] == "model" and not latest_too and mark["study"] not in studies_with_a_model:
             studies_with_a_model.add(mark["study"])
-        elif now - _last_written(shelf.server, item) >= (
+        elif now - _last_written(results.server, item) >= (
             DRAFT_LIFE if mark["kind"] == DRAFT else age
         ):
             chosen.append(item)
     return chosen
 
 
-def orphaned_pixelmaps(shelf: Shelf) -> list[Record]:
-    """Those whose layer has been deleted."""
-    return [
-        item for item in shelf.items("pixelmap") if not exists(shelf.server, mark_of(item)["layer"])
-    ]
-
-
 def _last_written(server: Server, item: Record) -> datetime:
-    times = (record["created"] for record in (item, *files_of(server, item)))
-    return max(map(datetime.fromisoformat, times)).replace(tzinfo=UTC)
+    return max(map(last_used, (item, *files_of(server, item))))

@@ -6,12 +6,13 @@ from pathlib import Path, PurePath
 
 from svgpcr.annotations.layers import body_of
 from svgpcr.output import file_name, written_whole
-from svgpcr_client.jobs import Job
-from svgpcr_client.places import content_of, files_of, mark_of
-from svgpcr_client.rest.documents import exists, own_documents_on, whole_document
+from svgpcr_client.conventions.jobs import Job
+from svgpcr_client.conventions.marks import last_used, layer_mark, mark_of
+from svgpcr_client.rest.documents import exists, own_documents_on
+from svgpcr_client.rest.items import content_of, files_of, folders_in
 from svgpcr_client.rest.server import Record, Server
-from svgpcr_client.results.layers import layer_mark
-from svgpcr_client.results.storage import private_shelf
+from svgpcr_client.results.pictures import readable_layer
+from svgpcr_client.results.storage import REPORT_TABLE, ResultFolder, private_folder
 from svgpcr_client.study.folder import GirderStudy
 
 RESULTS = ("model", "evaluation", "suggestions")
@@ -25,14 +26,16 @@ def fetch(server: Server, source: Record, folder: Path) -> Iterator[Path]:
     layers, items = _stored_by(server, source)
     taken: set[str] = set()
     for layer_id in layers:
-        if document := whole_document(server, layer_id):
+        if document := readable_layer(server, layer_id):
             name = _layer_name(server.get(f"item/{document['itemId']}"), document)
             name = f"{name}.{document['_id']}" if name.casefold() in taken else name
             taken.add(name.casefold())
             yield _write(folder / f"{name}.json", json.dumps(body_of(document)).encode())
     for item in items:
         for file in files_of(server, item):
-            path = folder / file_name(mark_of(item)["kind"]) / file_name(file["name"])
+            name = file["name"]
+            name = name.removeprefix(REPORT_TABLE) if name.endswith(".csv") else name
+            path = folder / file_name(mark_of(item)["kind"]) / file_name(name)
             yield _write(path, content_of(server, file))
 
 
@@ -45,8 +48,14 @@ def _stored_by(server: Server, source: Record) -> tuple[list[str], list[Record]]
         return layers, list({mark_of(item)["kind"]: item for item in items if item}.values())
     if source["_modelType"] == "item":
         return ([], [source]) if mark_of(source) else (_own_layers(server, source), [])
-    results = private_shelf(server).items(*RESULTS, study_id=source["_id"])
-    latest = {mark_of(item)["kind"]: item for item in reversed(results)}
+    shared = [one for one in folders_in(server, source) if mark_of(one).get("kind") == "shared"]
+    results = [
+        item
+        for results in (private_folder(server), *(ResultFolder(server, one) for one in shared))
+        for item in results.items(*RESULTS, study_id=source["_id"])
+        if item["creatorId"] == server.user_id
+    ]
+    latest = {mark_of(item)["kind"]: item for item in sorted(results, key=last_used)}
     slides = (item for copies in GirderStudy(server, source).copies.values() for item in copies)
     layers = [layer for item in slides for layer in _own_layers(server, item)]
     return layers, list(latest.values())

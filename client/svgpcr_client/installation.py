@@ -2,15 +2,16 @@
 
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from svgpcr import __version__
 from svgpcr.errors import ServerError
 from svgpcr.progress import Progress, silent
 from svgpcr_client import jobs
 from svgpcr_client.rest.server import Server
-from svgpcr_client.results.storage import private_shelf
+from svgpcr_client.results.storage import private_folder
 
 TASK = "RunSVGPCR"
 NEEDED_PLUGINS = {
@@ -33,12 +34,8 @@ def install(server: Server, image: str, pull: bool, progress: Progress = silent)
     register_image(server, image, pull)
     yield f"Image: {image}"
     _try_a_job(server, image, progress)
-    yield "CrossValidation job: learnt from a generated study, and posted a layer"
-    yield (
-        "Button: installed"
-        if "svgpcr" in plugins
-        else "Button: missing. The tasks are under Analyses; for the button, install plugin/."
-    )
+    yield "Trial job: learnt from a generated study, and posted a layer"
+    yield f"Button: {_button(server, plugins)}"
 
 
 def register_image(server: Server, image: str, pull: bool = False) -> None:
@@ -50,6 +47,15 @@ def register_image(server: Server, image: str, pull: bool = False) -> None:
             f"Girder could not register {image}. Check that it can reach Docker, and that the "
             f"image is built there or can be pulled. It said: {log}"
         )
+
+
+def _button(server: Server, plugins: Sequence[str]) -> str:
+    if "svgpcr" not in plugins:
+        return "missing. The tasks are under Analyses; for the button, install plugin/."
+    plugin = server.find("svgpcr") or {}
+    if plugin.get("version") != __version__:
+        return f"out of date. Install plugin/ of version {__version__}, and restart Girder."
+    return f"none. {plugin['noButton']}" if plugin["noButton"] else "installed"
 
 
 def _task_folder(server: Server) -> str:
@@ -94,9 +100,9 @@ def _trial_slide(server: Server, progress: Progress) -> Iterator[str]:
     from svgpcr.simulate.study import write_study
     from svgpcr_client import upload_study
 
-    shelf = private_shelf(server)
-    name = f"CrossValidation study {uuid.uuid4().hex[:6]}"
-    study_id = server.post("folder", parentId=shelf.folder["_id"], name=name)["_id"]
+    results = private_folder(server)
+    name = f"Trial study {uuid.uuid4().hex[:6]}"
+    study_id = server.post("folder", parentId=results.folder["_id"], name=name)["_id"]
     try:
         with tempfile.TemporaryDirectory() as scratch:
             upload_study(server, write_study(Path(scratch), small=True).folder, study_id, progress)
@@ -104,5 +110,7 @@ def _trial_slide(server: Server, progress: Progress) -> Iterator[str]:
         yield slides[0]["largeImage"]["fileId"]
     finally:
         server.delete(f"folder/{study_id}")
-        for item in shelf.items("cache", "model", study_id=study_id):
-            shelf.discard(item)
+        for item in (
+            results.items("cache", "model", study_id=study_id) + results.orphaned_pixelmaps()
+        ):
+            results.discard(item)

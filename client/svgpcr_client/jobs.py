@@ -1,54 +1,21 @@
 """Submitting, following and cancelling jobs on the server's own workers."""
 
 import json
-import re
 import time
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from functools import cache
+from time import monotonic
 
 from svgpcr.errors import ServerError
 from svgpcr.options import Options
 from svgpcr.progress import Progress, silent
+from svgpcr_client.conventions.jobs import ENDED, KILLED_S, UNDER_WAY, WAITING, newest_task
+from svgpcr_client.conventions.jobs import Job as Job
 from svgpcr_client.rest.login import kept_alive
 from svgpcr_client.rest.server import Record, RefusedError, Server
 
-ENDED = {3: "done", 4: "failed", 5: "cancelled"}
-WAITING = {0: "waiting", 1: "waiting"}
-UNDER_WAY = (*WAITING, 2, 820, 821, 822, 823, 824)
-"""Girder's own statuses, then the worker's for moving files and for cancelling."""
 POLL_S = 0.5
-
-
-@dataclass(frozen=True)
-class Job:
-    """What may be shown of a job. Its log may not: the worker prints the job's token there."""
-
-    id: str
-    state: str
-    """waiting, running, done, failed or cancelled."""
-    reason: str
-    warnings: tuple[str, ...]
-    stored: tuple[tuple[str, str], ...]
-    """The kind and id of each layer and item that it made."""
-
-    @property
-    def succeeded(self) -> bool:
-        return self.state == "done"
-
-    @classmethod
-    def from_record(cls, job: Record) -> "Job":
-        log = re.sub(r"\b[A-Za-z0-9]{64}\b", "[token]", "".join(job.get("log") or ()))
-        state = (ENDED | WAITING).get(job["status"], "running")
-        errors = re.findall(r"^Error: (.*)", log, re.MULTILINE)
-        unexplained = "It stopped without a reason, as when memory runs out. See its log in Girder."
-        return cls(
-            id=job["_id"],
-            state=state,
-            reason=(errors or [unexplained])[0] if state == "failed" else "",
-            warnings=tuple(re.findall(r"^Warning: (.*)", log, re.MULTILINE)),
-            stored=tuple(re.findall(r"^Stored (\w+) ([0-9a-f]{24})\s*$", log, re.MULTILINE)),
-        )
 
 
 def parameters_of(*groups: Options) -> dict[str, object]:
@@ -80,14 +47,14 @@ def _task_id(server: Server, task: str, image: str | None) -> str:
             f"{refusal} To start a job, an API key needs full access, not only the data scopes."
         ) from None
     ids = [cli["_id"] for cli in listed if cli["name"] == task and image in (None, cli["image"])]
-    creators = (server.find(f"user/{server.get(f'item/{one}')['creatorId']}") for one in ids)
-    trusted = [one for one, user in zip(ids, creators, strict=True) if user and user["admin"]]
-    if not (choices := trusted or (ids if image else [])):
+    items = [server.get(f"item/{one}") for one in ids]
+    trusted = [one for one in items if (server.find(f"user/{one['creatorId']}") or {}).get("admin")]
+    if not (newest := newest_task(trusted or (items if image else []))):
         raise ServerError(
             f"{server.api_url} offers you no {task} from {image or 'an admin'}. "
             "Ask its admin to run `svgpcr dsa install`, or name the image with --image."
         )
-    return str(max(choices))
+    return str(newest["_id"])
 
 
 def _as_sent(value: object) -> str:
@@ -105,17 +72,23 @@ def follow(server: Server, job_ids: Collection[str], progress: Progress = silent
 
 def _follow(server: Server, job_ids: Collection[str], progress: Progress) -> list[Job]:
     ended: dict[str, Job] = {}
+    changes: dict[str, tuple[str, float]] = {}
     while True:
         listed = server.list_all("job", statuses=json.dumps(UNDER_WAY))
         under_way = {job["_id"]: job for job in listed}
         shares, stage = [], "Waiting for a worker"
-        for job_id in job_ids:
-            if job_id in ended:
-                continue
-            job = under_way.get(job_id) or server.get(f"job/{job_id}")
-            if job["status"] in ENDED:
-                ended[job_id] = Job.from_record(job)
-            elif shown := job.get("progress"):
+        for job_id in [one for one in job_ids if one not in ended]:
+            record = under_way.get(job_id) or server.get(f"job/{job_id}")
+            if is_news := changes.get(job_id, ("",))[0] != record["updated"]:
+                changes[job_id] = record["updated"], monotonic()
+            silent_s = monotonic() - changes[job_id][1]
+            # A listing has no log, and only the log tells a job that is stuck from one that waits.
+            may_be_lost = silent_s > KILLED_S and record.get("progress")
+            if job_id in under_way and (may_be_lost or (is_news and record["status"] in WAITING)):
+                record = server.get(f"job/{job_id}")
+            if (job := Job.from_record(record, silent_s)).has_ended:
+                ended[job_id] = job
+            elif shown := record.get("progress"):
                 stage = shown.get("message") or "Running"
                 shares.append((shown.get("current") or 0) / (shown.get("total") or 1))
         if len(ended) == len(set(job_ids)):

@@ -30,14 +30,21 @@ class ResultOptions(Options):
 
 
 @dataclass(frozen=True)
+class ClockOptions(Options):
+    """How the time in a layer's name is told."""
+
+    utc_offset: int | None = option(
+        None,
+        "Time zone",
+        "Minutes ahead of UTC, for the time in a layer's name.",
+        within=(-14 * 60, 14 * 60),
+    )
+
+
+@dataclass(frozen=True)
 class DesignOptions(Options):
-    """The paper's way to share out a study: a few regions for everyone, the rest for one each."""
+    """The paper's way to share out a study: a few regions for everyone, besides each one's own."""
 
     shared: int = option(
         3, "Shared regions", "How many regions everyone annotates.", within=(0, 1000)
     )
-    regions: int = option(
-        5, "Regions a person", "How many more each annotates alone.", within=(0, 1000)
-    )
-    region_um: float = option(500.0, "Region size (µm)", "The side of a region.", within=(32, 5000))
-    seed: int = option(0, "Seed", "Another seed gives other regions.", within=(0, 2**31 - 1))

@@ -1,29 +1,37 @@
 """Copying a local study to a Girder folder, keeping who drew what."""
 
+import hashlib
 import json
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import shapely
+from shapely.geometry.base import BaseGeometry
+
+from svgpcr.annotations.formats.dsa import read_documents
 from svgpcr.annotations.layers import drawing_document
-from svgpcr.cache import cache_key
 from svgpcr.errors import ServerError
 from svgpcr.progress import Progress, silent, tracked
 from svgpcr.study.local import LocalStudy, StudySlide
 from svgpcr.study.survey import survey
-from svgpcr_client.places import files_of, items_in, locate
-from svgpcr_client.rest.documents import add_document, own_documents_on
-from svgpcr_client.rest.server import Record, Server
-from svgpcr_client.results.storage import (
+from svgpcr_client.conventions.study import is_config, is_slide
+from svgpcr_client.places import locate
+from svgpcr_client.rest.documents import add_document, own_documents_on, whole_document
+from svgpcr_client.rest.items import (
     ensure_item,
     ensure_large_image,
+    files_of,
+    items_in,
     require_write,
     upload_path,
 )
-from svgpcr_client.study.catalogue import has_config
+from svgpcr_client.rest.server import Record, Server
 from svgpcr_client.study.folder import GirderStudy
+from svgpcr_client.study.groups import offer_classes
 from svgpcr_client.study.settings import upload_settings
-from svgpcr_client.study.slide import GirderSlide, is_slide
+from svgpcr_client.study.slide import GirderSlide
 
 UPLOADED = "uploaded"
 """The attribute that stands for a document's content as it was uploaded."""
@@ -59,14 +67,17 @@ def upload_study(
                     f"{annotator}'s outlines on {name} were edited on the server, and stay as "
                     "they are. Delete them there to upload them again."
                 )
-    return Uploaded(items, (*warnings, *_settings(server, study, folder)))
+    return Uploaded(items, (*warnings, *_settings(server, study, folder, found.colors)))
 
 
-def _settings(server: Server, study: LocalStudy, folder: Record) -> Iterator[str]:
+def _settings(
+    server: Server, study: LocalStudy, folder: Record, colors: Mapping[str, str]
+) -> Iterator[str]:
     """Unless the uploader is an importer, only her own jobs would believe the documents' names."""
     remote = GirderStudy(server, folder)
     login = remote.login_of(server.user_id)
-    if not has_config(item for item in items_in(server, folder) if item["size"]):
+    if not any(is_config(item) and item["size"] for item in items_in(server, folder)):
+        offer_classes(server, folder, colors)
         config = replace(study.config, importers=(*study.config.importers, server.user_id))
         if config.model and (model := study.folder / config.model).is_file():
             _file(server, ensure_item(server, folder, model.name), model)
@@ -103,14 +114,19 @@ def _file(server: Server, item: Record, path: Path) -> Record:
 def _send(server: Server, item: Record, document: Record, earlier: list[Record]) -> bool:
     """Replaces that person's earlier upload; False if that was edited, and so stays."""
     attributes = document["attributes"]
-    attributes[UPLOADED] = cache_key(json.dumps(document))
+    attributes[UPLOADED] = hashlib.sha256(json.dumps(document).encode()).hexdigest()
     same_person = [
         one
         for one in earlier
         if UPLOADED in (noted := one["annotation"].get("attributes") or {})
         and noted.get("annotator") == attributes["annotator"]
     ]
-    stale = [one for one in same_person if one["annotation"]["attributes"] != attributes]
+    stale = [
+        one
+        for one in same_person
+        if one["annotation"]["attributes"][UPLOADED] != attributes[UPLOADED]
+        and not _same_outlines(whole_document(server, one["_id"]), document)
+    ]
     if any(one["updated"] != one["created"] for one in stale):
         return False
     if stale == same_person:
@@ -118,3 +134,19 @@ def _send(server: Server, item: Record, document: Record, earlier: list[Record])
     for one in stale:
         server.delete(f"annotation/{one['_id']}")
     return True
+
+
+def _same_outlines(stored: Record | None, new: Record) -> bool:
+    """Another version of svgpcr may write the same outlines in another way."""
+    if stored is None:
+        return False
+    there, here = _areas(stored), _areas(new)
+    return there.keys() == here.keys() and all((there[one] ^ here[one]).area < 1 for one in here)
+
+
+def _areas(document: Record) -> dict[str, BaseGeometry]:
+    shapes = defaultdict(list)
+    for drawing in read_documents(document, "An uploaded document"):
+        for shape in drawing.shapes:
+            shapes[shape.label.name].append(shape.geometry)
+    return {name: shapely.union_all(parts) for name, parts in shapes.items()}

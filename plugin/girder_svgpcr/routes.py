@@ -1,8 +1,10 @@
-"""The two routes behind the button: what the dialog shows, and Run."""
+"""The routes behind the button and its dialog."""
 
 import json
+from importlib.metadata import version
 from typing import Any
 
+from girder import plugin
 from girder.api import access
 from girder.api.describe import Description, autoDescribeRoute
 from girder.api.rest import Resource, filtermodel
@@ -10,14 +12,15 @@ from girder.constants import AccessType, TokenScope
 from girder.exceptions import AccessException, RestException
 from girder.models.folder import Folder
 from girder.models.item import Item
-from girder.models.setting import Setting
 from girder_jobs.models.job import Job
 from girder_large_image_annotation.constants import ANNOTATION_ACCESS_FLAG
 from slicer_cli_web.rest_slicer_cli import genHandlerToRunDockerCLI
 
-from girder_svgpcr import stored
-from girder_svgpcr.drawings import count_drawings
-from girder_svgpcr.stored import Record
+from girder_svgpcr import drawings, jobs, scale, stored
+from girder_svgpcr.conventions.marks import Record
+from girder_svgpcr.conventions.study import is_slide
+from girder_svgpcr.published import PublishedModel
+from girder_svgpcr.study import Study
 
 REGION = {"type": "array", "items": {"type": "number"}, "minItems": 4}
 
@@ -31,33 +34,78 @@ def _about_a_slide(summary: str) -> Any:
     )
 
 
+def _reading(description: Any) -> Any:
+    """A route that any token which reads data may ask."""
+    logged_in = access.user(scope=TokenScope.DATA_READ)
+    return lambda handler: logged_in(autoDescribeRoute(description)(handler))
+
+
 class Svgpcr(Resource):  # type: ignore[misc]
-    def __init__(self) -> None:
+    def __init__(self, is_guarded: bool, no_button: str | None) -> None:
         super().__init__()
         self.resourceName = "svgpcr"
+        self._no_button = no_button
+        self.route("GET", (), self.about)
         self.route("GET", ("item", ":id"), self.describe)
+        self.route("GET", ("item", ":id", "job"), self.job)
+        self.route("GET", ("item", ":id", "styles"), self.styles)
         self.route("POST", ("item", ":id", "run"), self.run)
+        if is_guarded:
+            self.route("GET", ("item", ":id", "shared"), self.shared)
 
-    @access.user(scope=TokenScope.DATA_READ)  # type: ignore[untyped-decorator]
-    @autoDescribeRoute(  # type: ignore[untyped-decorator]
-        _about_a_slide("Show who has drawn what in a slide's folder, and what a run would find.")
+    @_reading(
+        Description("Give the plugin's version, and why there is no button, if there is none.")
+    )  # type: ignore[untyped-decorator]
+    def about(self) -> Record:
+        has_viewer = "histomicsui" in plugin.loadedPlugins()
+        no_button = self._no_button if has_viewer else "The server has no HistomicsUI."
+        return {"version": version("girder-svgpcr"), "noButton": no_button}
+
+    @_reading(  # type: ignore[untyped-decorator]
+        _about_a_slide(
+            "Show who has drawn what in a slide's study folder, and what a run would use."
+        )
     )
     def describe(self, item: Record) -> Record:
-        user = self.getCurrentUser()
-        folder = Folder().load(item["folderId"], force=True)
-        obstacle = _obstacle(item, user)
+        user, folder = self.getCurrentUser(), _folder_of(item)
+        study = Study.around(folder, user)
+        published, documents = PublishedModel(study, user), drawings.documents_in(study)
+        obstacle, job = _obstacle(item, user, published), jobs.last_run(item, user)
         return {
-            "folder": folder["name"],
-            **count_drawings(folder, user),
+            "folder": study.folder["name"],
+            "slides": len(set(study.slide_of.values())),
+            "people": drawings.count_drawings(study, documents),
+            "styles": drawings.styles_to_offer(study, folder, documents),
+            "model": published.name,
+            "pixelSize": scale.missing_pixel_size(item),
             "obstacle": obstacle and str(obstacle),
-            "reportFileId": stored.latest_report(item, user),
-            "jobId": stored.unfinished_job(item, user),
+            "reportFileId": stored.latest_result(item, user, "model").get("report"),
+            "evaluationFileId": stored.latest_result(item, user, "evaluation").get("page"),
+            "queue": stored.review_queue(study.items, user),
+            "job": job,
+            "jobId": job["id"] if job and job["state"] in ("waiting", "running") else None,
         }
+
+    @_reading(_about_a_slide("Show how your last run on a slide stands."))  # type: ignore[untyped-decorator]
+    def job(self, item: Record) -> Record | None:
+        return jobs.last_run(item, self.getCurrentUser())
+
+    @_reading(_about_a_slide("List the classes to draw with, if the slide's study has settings."))  # type: ignore[untyped-decorator]
+    def styles(self, item: Record) -> list[Record]:
+        folder = _folder_of(item)
+        if not (study := Study.around(folder, self.getCurrentUser())).config:
+            return []
+        return drawings.styles_to_offer(study, folder, drawings.documents_in(study))
+
+    @_reading(_about_a_slide("List your layers on a slide that someone else may read."))  # type: ignore[untyped-decorator]
+    def shared(self, item: Record) -> list[str]:
+        layers = stored.own_layers([item], self.getCurrentUser())
+        return [str(layer["_id"]) for layer in layers if stored.has_other_readers(layer)]
 
     @access.user  # type: ignore[untyped-decorator]
     @filtermodel(Job)  # type: ignore[untyped-decorator]
     @autoDescribeRoute(  # type: ignore[untyped-decorator]
-        _about_a_slide("Start a job, as you, that learns from a slide's folder and maps the slide.")
+        _about_a_slide("Start a job, as you, that learns from a slide's study and maps the slide.")
         .jsonParam(
             "region",
             "[left, top, width, height] or a polygon's [x, y, ...], in base pixels. "
@@ -72,36 +120,59 @@ class Svgpcr(Resource):  # type: ignore[misc]
             required=False,
             default=False,
         )
+        .param("mpp", "The pixel size in µm, to remember if the file has none.", required=False)
+        .param(
+            "offset",
+            "Minutes ahead of UTC, for the time in the map's name.",
+            dataType="integer",
+            required=False,
+        )
     )
-    def run(self, item: Record, region: list[float] | None, share: bool) -> Any:
+    def run(
+        self,
+        item: Record,
+        region: list[float] | None,
+        share: bool,
+        mpp: str | None,
+        offset: int | None,
+    ) -> Any:
         user = self.getCurrentUser()
-        if obstacle := _obstacle(item, user):
+        published = PublishedModel(Study.around(_folder_of(item), user), user)
+        if obstacle := _obstacle(item, user, published):
             raise obstacle
-        slide = str(item["largeImage"]["fileId"])
+        if mpp:
+            scale.remember_pixel_size(item, user, mpp)
+        published.hand_down()
+        chosen = {"share": share, "region": region, "utc_offset": offset}
+        values = {name: json.dumps(value) for name, value in chosen.items() if value is not None}
         # slicer_cli_web fills in the two empty strings, with a new token of the caller's.
-        values = {"slide": slide, "share": json.dumps(share), "girderApiUrl": "", "girderToken": ""}
-        if region:
-            values["region"] = json.dumps(region)
-        elif Setting().get("worker.direct_path"):
-            values["slide_file"] = slide
-        job = genHandlerToRunDockerCLI(stored.run_task(user))(self, values)
+        values |= {
+            "slide": str(item["largeImage"]["fileId"]),
+            "girderApiUrl": "",
+            "girderToken": "",
+        }
+        job = genHandlerToRunDockerCLI(jobs.run_task(user))(self, values)
         return Job().load(job["_id"], force=True)
 
 
-def _obstacle(item: Record, user: Record) -> Exception | None:
+def _folder_of(item: Record) -> Record:
+    folder: Record = Folder().load(item["folderId"], force=True)
+    return folder
+
+
+def _obstacle(item: Record, user: Record, published: PublishedModel) -> Exception | None:
     """What would make a job fail only after its work was done, or keep it from starting."""
-    folder = Folder().load(item["folderId"], force=True)
+    folder = _folder_of(item)
     may_write = Folder().hasAccess(folder, user, AccessType.WRITE)
-    reason: Exception | None = None
-    if "fileId" not in item.get("largeImage", {}):
+    reason = published.obstacle()
+    if not is_slide(item):
         reason = RestException(f"{item['name']} is not a slide that the viewer can open.")
     elif not (may_write or Folder().hasAccessFlags(folder, user, ANNOTATION_ACCESS_FLAG)):
         reason = AccessException(
             "You may not annotate this folder, so a map cannot be added. Ask its owner to let you."
         )
-    elif stored.run_task(user) is None:
+    elif jobs.run_task(user) is None:
         reason = RestException(
-            "SVGPCR's image is not installed on this server. "
-            "Ask an administrator to run: svgpcr dsa install"
+            "SVGPCR's image is not installed on this server. Ask an administrator to install it."
         )
     return reason

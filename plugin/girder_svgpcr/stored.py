@@ -1,60 +1,72 @@
-"""Finds what the installation and earlier jobs have left in Girder."""
+"""Finds what earlier jobs have left in Girder."""
 
+import re
+from collections.abc import Sequence
 from typing import Any
 
 from girder.constants import AccessType, SortDir
 from girder.events import Event
-from girder.models.folder import Folder
 from girder.models.item import Item
-from girder.models.setting import Setting
-from girder_jobs.constants import JobStatus
-from girder_jobs.models.job import Job
-from slicer_cli_web.models import CLIItem
+from girder_large_image_annotation.models.annotation import Annotation
 
-Record = dict[str, Any]
+from girder_svgpcr.conventions.marks import Record, last_used, mark_of
 
-TASK = "RunSVGPCR"
+KIND = "annotation.attributes.svgpcr.kind"
 
 
-def run_task(user: Record) -> CLIItem | None:
-    """The task of the image that was registered last.
-
-    Only the task folder is searched: anyone can describe a task, with an image of their own, in
-    some other folder, and it would run with the token of whoever pressed the button.
-    """
-    folder_id = Setting().get("slicer_cli_web.task_folder")
-    folder = folder_id and Folder().load(folder_id, force=True)
-    tasks = CLIItem.findAllItems(user, folder) if folder else []
-    named = [task for task in tasks if task.name == TASK]
-    return max(named, key=lambda task: task.item["updated"], default=None)
+def readable_documents(
+    items: Sequence[Record], user: Record | None, query: Record, **options: Any
+) -> list[Record]:
+    """Without their elements."""
+    on_items = {"itemId": {"$in": [item["_id"] for item in items]}, "_active": {"$ne": False}}
+    found = Annotation().findWithPermissions(
+        on_items | query, user=user, level=AccessType.READ, **options
+    )
+    return list(found)
 
 
-def latest_report(slide: Record, user: Record) -> str | None:
-    """The file with the report of the newest model that `user` trained on a study with `slide`.
+def own_layers(slides: Sequence[Record], user: Record, kind: str | None = None) -> list[Record]:
+    """Newest first."""
+    query = {"creatorId": user["_id"], KIND: kind or {"$exists": True}}
+    return readable_documents(slides, user, query, sort=[("created", SortDir.DESCENDING)])
 
-    Other people's are left out, because a report opens as a page of this server.
+
+def has_other_readers(document: Record) -> bool:
+    access = document.get("access") or {}
+    others = [user for user in access.get("users", ()) if user["id"] != document["creatorId"]]
+    return bool(document.get("public") or access.get("groups") or others)
+
+
+def latest_result(slide: Record, user: Record, kind: str) -> Record:
+    """The mark of the last result of this kind that `user` got for a study with `slide`.
+
+    Only her own account is searched, because a result's page opens as a page of this server.
     """
     above = [str(parent["object"]["_id"]) for parent in Item().parentsToRoot(slide, force=True)]
     query = {
-        "meta.svgpcr.kind": "model",
+        "meta.svgpcr.kind": kind,
         "meta.svgpcr.study": {"$in": above},
         "creatorId": user["_id"],
+        "baseParentId": user["_id"],
     }
-    newest = [("created", SortDir.DESCENDING)]
-    models = Item().findWithPermissions(query, sort=newest, user=user, level=AccessType.READ)
-    return next((model["meta"]["svgpcr"].get("report") for model in models), None)
+    return mark_of(max(Item().find(query), key=last_used, default={}))
 
 
-def unfinished_job(slide: Record, user: Record) -> str | None:
-    """A run of the user's on `slide`, which a reloaded page goes on following."""
-    query = {
-        "userId": user["_id"],
-        "status": {"$in": [JobStatus.INACTIVE, JobStatus.QUEUED, JobStatus.RUNNING]},
-        "_original_name": TASK,
-        "_original_params.slide": str(slide.get("largeImage", {}).get("fileId")),
-    }
-    job = Job().findOne(query, fields=["_id"])
-    return str(job["_id"]) if job else None
+def review_queue(slides: Sequence[Record], user: Record) -> list[Record]:
+    """The entries left in her newest queue on each slide, the likeliest mistake first."""
+    newest = {one["itemId"]: one for one in reversed(own_layers(slides, user, "review"))}
+    names, entries = {slide["_id"]: slide["name"] for slide in slides}, []
+    for item_id, listed in newest.items():
+        for element in Annotation().load(listed["_id"], force=True)["annotation"]["elements"]:
+            caption = re.fullmatch(r"(\d+)\. (.*)", (element.get("label") or {}).get("value", ""))
+            if caption and element["type"] == "rectangle":
+                entries.append(
+                    {key: element[key] for key in ("id", "center", "width", "height")}
+                    | {"rank": int(caption[1]), "text": caption[2], "layerId": listed["_id"]}
+                    | {"itemId": item_id, "slide": names[item_id]}
+                    | {"drawings": (element.get("user") or {}).get("drawings", [])}
+                )
+    return sorted(entries, key=lambda entry: int(entry["rank"]))
 
 
 def remove_pixelmap(deletion: Event) -> None:

@@ -71,11 +71,11 @@ class Person:
 
     def stored(self, kind, folder=None):
         """The items of this kind in her private folder."""
-        shelves = self.client.listFolder(self.id, "user", name="SVGPCR (private)")
+        result_folders = self.client.listFolder(self.id, "user", name="SVGPCR (private)")
         return [
             item
-            for shelf in shelves
-            for item in self.client.listItem(shelf["_id"])
+            for results in result_folders
+            for item in self.client.listItem(results["_id"])
             if item["meta"]["svgpcr"]["kind"] == kind
             and (folder is None or item["meta"]["svgpcr"].get("study") == folder["_id"])
         ]

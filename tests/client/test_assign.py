@@ -138,7 +138,7 @@ def test_a_plan_is_read_as_spreadsheets_save_it(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("slide,who\na,b", "needs a header"),
+        ("slide,who\na,b", "has no header"),
         (f"{HEADER}\na,b,nan", "line 2"),
         (f'{HEADER}\na,b,"12,345",2,3,4', "thousands"),
     ],

@@ -13,7 +13,7 @@ from svgpcr.study.survey import survey
 from svgpcr.trained.model import load_model
 from svgpcr_cli.tasks.main import main
 from svgpcr_client import jobs
-from svgpcr_client.results.storage import private_shelf
+from svgpcr_client.results.storage import private_folder
 from tests.client.archive import Person, mark, square
 
 VIEW = "400,400,150,150"
@@ -185,25 +185,25 @@ def test_clean_takes_old_caches_and_models_of_ours_and_nothing_else(
     svgpcr, logged_in, girder_server
 ):
     person = Person.new(girder_server, "tidy")
-    shelf = private_shelf(person.server)
+    results = private_folder(person.server)
 
     def old(item):
         long_ago = {"type": "item", "created": "2020-01-01"}
         girder_server.admin.client.put(f"resource/{item['_id']}/timestamp", long_ago)
         return item
 
-    old(person.client.createItem(shelf.folder["_id"], "hers"))
+    old(person.client.createItem(results.folder["_id"], "hers"))
     for name, kind in (("stale", "model"), ("latest", "model"), ("table", "evaluation")):
-        old(shelf.item(name, kind=kind, study="a"))
-    old(shelf.item("unused", kind="cache", study="a"))
-    old(shelf.item("abandoned", kind="draft"))
-    shelf.item("recent", kind="cache", study="b")
-    shelf.item("under way", kind="draft")
-    shelf.item("orphan", kind="pixelmap", layer="0" * 24)
+        old(results.item(name, kind=kind, study="a"))
+    old(results.item("unused", kind="cache", study="a"))
+    old(results.item("abandoned", kind="draft"))
+    results.item("recent", kind="cache", study="b")
+    results.item("under way", kind="draft")
+    results.item("orphan", kind="pixelmap", layer="0" * 24)
 
     def left_after(*flags, status=0):
         svgpcr("dsa", "clean", *flags, status=status)
-        return {item["name"] for item in person.client.listItem(shelf.folder["_id"])}
+        return {item["name"] for item in person.client.listItem(results.folder["_id"])}
 
     logged_in(person)
     assert len(left_after("--dry-run")) == len(left_after("--everyone", status=1)) == 9

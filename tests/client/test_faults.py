@@ -91,7 +91,7 @@ def test_a_reply_that_comes_too_late_leaves_one_layer(
 def test_a_lasting_fault_at_any_stage_fails_the_job_and_changes_nothing(
     clicked, careful, earlier, proxy
 ):
-    models = careful.stored("model")
+    models = [item["_id"] for item in careful.stored("model")]
     for stage, pattern in STAGES.items():
         if stage in ("tidying", "removing the earlier layer"):
             continue
@@ -102,7 +102,7 @@ def test_a_lasting_fault_at_any_stage_fails_the_job_and_changes_nothing(
         assert "failed to answer" in job.reason, stage
         assert careful.job_token not in job.reason
         assert views(careful, clicked.unseen) == [earlier], stage
-    assert careful.stored("model") == models
+    assert [item["_id"] for item in careful.stored("model")] == models
 
 
 def test_an_earlier_layer_that_cannot_be_removed_is_reported(clicked, careful, earlier, proxy):

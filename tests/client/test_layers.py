@@ -14,10 +14,9 @@ from svgpcr.errors import ServerError
 from svgpcr.grid import Box, Grid
 from svgpcr.maps.tissue_map import TissueMap
 from svgpcr.slides.tissue import TissueMask
-from svgpcr_client.clean import orphaned_pixelmaps
 from svgpcr_client.rest.server import Server
 from svgpcr_client.results.layers import Layer, post_layers, require_annotating
-from svgpcr_client.results.storage import private_shelf
+from svgpcr_client.results.storage import private_folder
 from svgpcr_client.runner.maps import tissue_layer
 from svgpcr_client.study.slide import GirderSlide
 from tests.client.archive import OWN, Person, mark, set_access, square
@@ -31,7 +30,7 @@ def layer(group="tumor", **attributes):
 
 
 def post(person, slide, *layers, **options):
-    return post_layers(private_shelf(person.server), slide, layers or [layer()], **options)
+    return post_layers(private_folder(person.server), slide, layers or [layer()], **options)
 
 
 def ids(person, slide):
@@ -49,12 +48,12 @@ def test_a_layer_in_a_public_folder_is_seen_only_if_shared(lead, careful, folder
 
 def test_a_private_folder_that_was_made_public_is_not_used(girder_server):
     person = Person.new(girder_server, "open")
-    set_access(person, private_shelf(person.server).folder, [(person, OWN)], public=True)
+    set_access(person, private_folder(person.server).folder, [(person, OWN)], public=True)
     with pytest.raises(ServerError, match="made public"):
-        private_shelf(person.server)
+        private_folder(person.server)
 
 
-def test_only_the_users_own_untouched_layer_of_that_place_is_replaced(lead, careful, slide):
+def test_only_the_users_own_untouched_map_is_replaced(lead, careful, slide):
     def changed(change):
         [posted] = post(lead, slide)
         document = lead.client.get(f"annotation/{posted}")["annotation"]
@@ -66,10 +65,10 @@ def test_only_the_users_own_untouched_layer_of_that_place_is_replaced(lead, care
         changed(lambda document: document["elements"][0]["points"][0].__setitem__(0, 1)),
         changed(lambda document: document["elements"][0].update(group="stroma")),
         changed(lambda document: document.update(name="Keep this one")),
+        changed(lambda document: document.update(description="For the tumor board")),
+        changed(lambda document: document["attributes"].update(grade=2)),
         *post(careful, slide, share=True),
-        *post(
-            lead, slide, layer(region="POLYGON"), layer(kind="uncertainty"), layer(**{"as": "x"})
-        ),
+        *post(lead, slide, layer(kind="plan")),
     ]
     changed(lambda document: None)
     new = post(lead, slide)
@@ -85,14 +84,14 @@ def test_an_edit_made_while_the_job_posts_is_kept(careful, slide, proxy):
         careful.client.put(f"annotation/{earlier}", json=document)
 
     proxy.faults = [Fault(f"^GET annotation/{earlier}", edit)]
-    new = post_layers(private_shelf(Server(proxy.api_url, careful.job_token)), slide, [layer()])
+    new = post_layers(private_folder(Server(proxy.api_url, careful.job_token)), slide, [layer()])
     assert ids(careful, slide) == [earlier, *new]
 
 
 def test_of_two_jobs_at_once_the_later_layer_survives(careful, slide, proxy):
     later = []
     proxy.faults = [Fault("^PUT annotation", lambda: later.extend(post(careful, slide)))]
-    post_layers(private_shelf(Server(proxy.api_url, careful.job_token)), slide, [layer()])
+    post_layers(private_folder(Server(proxy.api_url, careful.job_token)), slide, [layer()])
     assert later[0] in ids(careful, slide)
 
 
@@ -149,8 +148,8 @@ def either_history(request, girder_server):
 def test_an_intricate_private_map_is_a_pixelmap_that_goes_with_its_layer(
     lead, careful, slide, intricate
 ):
-    shelf = private_shelf(careful.server)
-    post(careful, slide, tissue_layer(intricate, shelf))
+    results = private_folder(careful.server)
+    post(careful, slide, tissue_layer(intricate, intricate.document(), results))
     [element] = careful.layers(slide)[0]["annotation"]["elements"]
     assert element["transform"] == {"xoffset": 20, "yoffset": 40, "matrix": [[1.5, 0], [0, 1.5]]}
     assert [one["label"] for one in element["categories"]] == ["default", "stroma", "tumor"]
@@ -161,9 +160,9 @@ def test_an_intricate_private_map_is_a_pixelmap_that_goes_with_its_layer(
         red = np.array(Image.open(io.BytesIO(tile.content)))[:100, :100, 0]
         assert np.array_equal(red, intricate.labels[::step, ::step][:100, :100])
     assert not lead.can_read(item)
-    assert orphaned_pixelmaps(shelf) == []
+    assert results.orphaned_pixelmaps() == []
 
-    post(careful, slide, tissue_layer(intricate, shelf), share=True)
+    post(careful, slide, tissue_layer(intricate, intricate.document(), results), share=True)
     [shared] = lead.layers(slide)
     assert {element["type"] for element in shared["annotation"]["elements"]} == {"polyline"}
     assert careful.stored("pixelmap") == []

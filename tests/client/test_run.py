@@ -130,7 +130,7 @@ def test_a_published_model_is_used_untrained_and_shared_on_request(
         (b"", {"metadata": "true", "region": VIEW}, "whole slide"),
         (b"", {"region": "5000, 5000, 10, 10"}, "outside"),
         (b"", {"overlap": "2"}, "overlap"),
-        (b"", {"mpp": "fine"}, "mpp"),
+        (b"", {"mpp": "fine"}, "pixel size (µm) must be a number"),
     ],
 )
 def test_a_job_that_cannot_be_done_says_why(

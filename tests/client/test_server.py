@@ -6,11 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from svgpcr.cache import sealed
 from svgpcr.errors import ServerError
 from svgpcr_client.rest import server as connection
 from svgpcr_client.rest.login import SILENCE_S, kept_alive
 from svgpcr_client.rest.server import Server, connect
-from svgpcr_client.results.storage import private_shelf
+from svgpcr_client.results.storage import private_folder
 from svgpcr_client.runner.cache import GirderCache
 from tests.client.proxy import Fault
 
@@ -75,11 +76,11 @@ def test_retries_are_bounded_and_an_unsafe_request_is_sent_once(lead, proxy, mon
 
 
 def test_the_cache_outlives_a_job_keeps_to_its_limit_and_misses_for_free(lead, folder, proxy):
-    shelf = private_shelf(Server(proxy.api_url, lead.job_token))
-    first = GirderCache(shelf, folder, pytest.fail, limit_bytes=25)
+    results = private_folder(Server(proxy.api_url, lead.job_token))
+    first = GirderCache(results, folder, pytest.fail, limit_bytes=2.5 * len(sealed("a", b"a" * 10)))
     for key in "abc":
         first.put(key, key.encode() * 10)
-    second = GirderCache(shelf, folder, pytest.fail)
+    second = GirderCache(results, folder, pytest.fail)
     proxy.requests.clear()
     assert (second.get("a"), proxy.requests) == (None, [])
     assert second.get("b") == b"b" * 10

@@ -13,7 +13,7 @@ def test_install_checks_each_part_and_leaves_nothing_behind(dsa, installation):
         "Task folder: /collection/Tasks/Tasks",
         "Workers: celery@first, celery@second",
         f"Image: {dsa.image}",
-        "CrossValidation job: learnt from a generated study, and posted a layer",
+        "Trial job: learnt from a generated study, and posted a layer",
         "Button: installed",
     ]
     admin = dsa.server.admin

@@ -11,13 +11,12 @@ from PIL import Image
 from svgpcr.annotations.layers import is_untouched
 from svgpcr.grid import Box, Grid
 from svgpcr.maps.tissue_map import TissueMap
-from svgpcr.options import RunOptions
 from svgpcr.simulate.slide import write_slide
 from svgpcr.slides.local import LocalSlide
 from svgpcr.slides.tissue import TissueMask
 from svgpcr_client.rest.server import Server
 from svgpcr_client.results.layers import post_layers
-from svgpcr_client.results.storage import private_shelf
+from svgpcr_client.results.storage import private_folder
 from svgpcr_client.runner.maps import tissue_layer
 
 pytestmark = pytest.mark.dsa
@@ -41,7 +40,6 @@ def test_each_class_is_painted_in_its_place_and_viewing_is_no_edit(dsa, visit, t
     tumor[:20] = 255
     tissue_map = TissueMap(
         LocalSlide(path),
-        RunOptions(),
         classes=("stroma", "tumor"),
         colors={"stroma": "#0000ff", "tumor": "#ff0000"},
         model_hash="0",
@@ -53,8 +51,9 @@ def test_each_class_is_painted_in_its_place_and_viewing_is_no_edit(dsa, visit, t
         blocks=(Box(0, 0, 50, 40),),
     )
     vars(tissue_map)["traced"] = replace(tissue_map.traced, coarsened=True)
-    shelf = private_shelf(Server(dsa.server.api_url, person.job_token()))
-    [layer_id] = post_layers(shelf, item, [tissue_layer(tissue_map, shelf)])
+    results = private_folder(Server(dsa.server.api_url, person.job_token()))
+    layer = tissue_layer(tissue_map, tissue_map.document(), results)
+    [layer_id] = post_layers(results, item, [layer])
 
     with visit(person, item["_id"]) as viewer:
         # HistomicsUI saves a pixelmap that it shows, with the browser's own styles added.

@@ -104,7 +104,13 @@ def test_the_routes_are_on_the_api_page(girder_server):
     paths = girder_server.admin.client.get("describe")["paths"]
     assert "folder" in paths["/svgpcr/item/{id}"]["get"]["summary"]
     parameters = paths["/svgpcr/item/{id}/run"]["post"]["parameters"]
-    assert [parameter["name"] for parameter in parameters] == ["id", "region", "share"]
+    assert [parameter["name"] for parameter in parameters] == [
+        "id",
+        "region",
+        "share",
+        "mpp",
+        "offset",
+    ]
 
 
 def test_the_pages_load_the_buttons_script(girder_server):

@@ -42,10 +42,10 @@ def test_starts_a_private_job_as_the_caller(scene):
         scene.boris.client.get(f"job/{job['_id']}")
 
 
-def test_a_whole_slide_is_mounted_and_can_be_shared(scene):
+def test_a_whole_slide_is_not_downloaded_and_can_be_shared(scene):
     given = arguments(scene, run(scene.anna, scene.slide(), share="true"))
 
-    assert "--slide_file" in given
+    assert "--slide_file" not in given
     assert "--region" not in given
     assert given[given.index("--share") + 1] == "true"
 
@@ -99,8 +99,8 @@ def test_says_what_to_do_without_the_image_and_takes_no_task_from_elsewhere(scen
     server.set({setting: scene.folder["_id"]})
     try:
         state = scene.anna.client.get(f"svgpcr/item/{slide['_id']}")
-        assert "svgpcr dsa install" in state["obstacle"]
-        with pytest.raises(HttpError, match="svgpcr dsa install"):
+        assert "image is not installed" in state["obstacle"]
+        with pytest.raises(HttpError, match="image is not installed"):
             run(scene.anna, slide)
     finally:
         server.set({setting: task_folder})

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from svgpcr.options import SlideOptions
+from svgpcr.options import SlideOptions, SuggestOptions, TrainOptions
 from svgpcr_cli.arguments import output_folder
 from svgpcr_cli.commands import dsa_jobs
 from svgpcr_cli.commands.dsa_install import install
@@ -72,6 +72,8 @@ def fetch(source: str, output: Path) -> None:
 )
 @click.option("--allow-seen", is_flag=True, help="Go on though people can see others' work.")
 @with_options("design", DesignOptions)
+@with_options("each", SuggestOptions, "regions", "region_um")
+@with_options("chance", TrainOptions, "seed")
 @with_options("reading", SlideOptions)
 def assign(
     folder: str,
@@ -80,12 +82,14 @@ def assign(
     classes: tuple[str, ...],
     allow_seen: bool,
     design: DesignOptions,
+    each: SuggestOptions,
+    chance: TrainOptions,
     reading: SlideOptions,
 ) -> None:
     """Give each annotator a blinded folder in FOLDER, with regions to annotate."""
     from svgpcr_client import connect
     from svgpcr_client.assign import folders as assigning
-    from svgpcr_client.assign.plans import paper_design, read_plan
+    from svgpcr_client.assign.plans import next_round, read_plan
     from svgpcr_client.places import locate
     from svgpcr_client.study.folder import GirderStudy
 
@@ -93,9 +97,13 @@ def assign(
     study = GirderStudy(server, locate(server, folder, "folder"), reading)
     if bool(plan) == bool(people or (not plan and study.config.roster)):
         raise click.UsageError("Give either --plan, or --annotator for each person.")
-    team = list(dict.fromkeys(people or study.config.roster))
+    team = people or study.config.roster
     with progress_bars() as progress:
-        regions = read_plan(plan) if plan else paper_design(study, team, design, progress)
+        regions = (
+            read_plan(plan)
+            if plan
+            else next_round(study, team, design.shared, each, chance.seed, progress)
+        )
         assigned = assigning.assign(study, regions, classes, allow_seen, progress)
     site = server.api_url.removesuffix("api/v1")
     for one in assigned:
@@ -120,11 +128,11 @@ def clean(days: float, latest_too: bool, everyone: bool, dry_run: bool) -> None:
     from datetime import timedelta
 
     from svgpcr_client import connect
-    from svgpcr_client.clean import outdated, private_shelves
+    from svgpcr_client.clean import outdated, private_folders
 
     server, freed_bytes = connect(), 0
-    for shelf in private_shelves(server, everyone):
-        for item in outdated(shelf, timedelta(days), latest_too):
+    for results in private_folders(server, everyone):
+        for item in outdated(results, timedelta(days), latest_too):
             if not dry_run:
                 server.delete(f"item/{item['_id']}")
             freed_bytes += item["size"]

@@ -38,6 +38,12 @@ ALL_BUT_METHOD = [name for name in vars(TrainOptions()) if name != "method"]
     help="Map only left,top,width,height, or a polygon's x,y pairs, in base pixels.",
 )
 @click.option("--again", is_flag=True, help="Also map the slides that are finished.")
+@click.option(
+    "--slide-file",
+    "from_file",
+    is_flag=True,
+    help="Read each slide's file, which is faster where the workers can mount it.",
+)
 @image_option
 @wait_option
 @with_options("layers", LayerOptions)
@@ -50,6 +56,7 @@ def run(
     model: str | None,
     region: str,
     again: bool,
+    from_file: bool,
     image: str | None,
     wait: bool,
     layers: LayerOptions,
@@ -61,7 +68,8 @@ def run(
     """Map a slide, or every slide in a folder, as one job each."""
     from svgpcr.annotations.region import parse_region
     from svgpcr_client import batch, connect
-    from svgpcr_client.places import locate, model_file
+    from svgpcr_client.places import locate
+    from svgpcr_client.study.models import locate_model
     from svgpcr_client.study.slide import locate_slide
 
     parse_region(region)
@@ -70,14 +78,14 @@ def run(
     is_folder = found["_modelType"] == "folder"
     slides = batch.slides_in(server, found) if is_folder else [locate_slide(server, found["_id"])]
     if model:
-        file = model_file(server, locate(server, model, "file", "item"))
+        file = locate_model(server, model)
     else:
         folder_id = found["_id"] if is_folder else slides[0]["folderId"]
         with progress_bars() as progress:
             file = batch.study_model(server, folder_id, training, running, reading, image, progress)
     names, refused = {}, False
     for one in batch.start_mapping(
-        server, slides, file, region, predict, layers, running, reading, image, again
+        server, slides, file, region, predict, layers, running, reading, image, again, from_file
     ):
         if one.job_id:
             names[one.job_id] = one.item["name"]
@@ -148,7 +156,7 @@ def follow(jobs: tuple[str, ...]) -> None:
 @click.command()
 @click.argument("jobs", metavar="JOB...", nargs=-1, required=True)
 def cancel(jobs: tuple[str, ...]) -> None:
-    """Stop jobs. Earlier layers and models stay as they are."""
+    """Stop jobs. One that is already storing its layers finishes that first."""
     from svgpcr_client import connect
     from svgpcr_client import jobs as running
     from svgpcr_client.places import locate

@@ -5,7 +5,13 @@ import re
 import sys
 import time
 
+from svgpcr_client.runner.context import JobContext
+
 PROGRESS_PAUSE_S = 0.5
+
+
+def job_on_stdout() -> JobContext:
+    return JobContext(say, ProgressBar())
 
 
 def say(message: str) -> None:

@@ -9,14 +9,14 @@ from svgpcr.options import (
     TrainOptions,
 )
 from svgpcr_cli.tasks.parameters import Parameter, Section, Task, declared
-from svgpcr_client.options import LayerOptions, ResultOptions
+from svgpcr_client.options import ClockOptions, LayerOptions, ResultOptions
 
 BY_ID = {"reference": "_girder_id_"}
 """Makes the worker pass an id, where it would download the whole slide or folder."""
 
 SLIDE = Parameter("slide", "image", "Slide", "The slide to map.", attributes=BY_ID, required=True)
 MODEL = Parameter(
-    "model", "file", "Model", "A model file from Train SVGPCR.", attributes=BY_ID, required=True
+    "model", "file", "Model", "A stored or published model.", attributes=BY_ID, required=True
 )
 STUDY = Parameter(
     "study", "directory", "Study", "A folder of annotated slides.", attributes=BY_ID, required=True
@@ -30,7 +30,7 @@ REGION = Parameter(
     attributes={"shapes": "rectangle,polygon,multi"},
 )
 SLIDE_FILE = Parameter(
-    "slide_file", "file", "Slide file", "The same slide's file; a whole slide is read faster so."
+    "slide_file", "file", "Slide file", "The same slide's file, for a worker that can mount it."
 )
 
 WHAT_TO_SHOW = (REGION, *declared(LayerOptions, "share"), *declared(PredictOptions, "uncertainty"))
@@ -39,6 +39,7 @@ MORE_RESULTS = Section(
     (
         *declared(PredictOptions, but=("uncertainty",)),
         *declared(LayerOptions, but=("share",)),
+        *declared(ClockOptions),
     ),
 )
 LEARNING = Section("Learning", (*declared(TrainOptions),))

@@ -1,7 +1,8 @@
 """A task's parameters, which give both its panel in HistomicsUI and its command line."""
 
 import csv
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar, get_args, get_origin
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
@@ -9,10 +10,12 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 import click
 
 from svgpcr import __version__
+from svgpcr.errors import OptionError
 from svgpcr.options import Options
 
 Group = TypeVar("Group", bound=Options)
-SLICER_TYPES = {bool: "boolean", int: "integer", float: "double", str: "string"}
+SLICER_TYPES = {bool: "boolean", int: "integer"}
+"""All else is text. A panel's number cannot be left empty, and it would take 0,5 for 0."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +93,6 @@ def declared(group: type[Options], *names: str, but: tuple[str, ...] = ()) -> It
         if option.name in but or (names and option.name not in names):
             continue
         described, default = option.metadata["described"], option.default
-        # A panel's number cannot be left empty, so an optional one is text; so is a list.
         slicer_type, choices = SLICER_TYPES.get(type(default), "string"), ()
         if isinstance(default, str) and described.choices:
             slicer_type, choices = "string-enumeration", described.choices
@@ -114,10 +116,29 @@ def chosen(group: type[Group], texts: Mapping[str, str]) -> Group:
     for option in fields(group):
         if not (text := texts.get(option.name, "").strip()):
             continue
+        described = option.metadata["described"]
         if get_origin(option.type) is tuple:
             names = next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True))
-            values[option.name] = tuple(dict.fromkeys(filter(None, map(str.strip, names))))
+            spelt = (_spelt(name.strip(), described.choices) for name in names)
+            values[option.name] = tuple(dict.fromkeys(filter(None, spelt)))
         else:
-            kind = click.types.convert_type((get_args(option.type) or (option.type,))[0])
-            values[option.name] = kind.convert(text, click.Option([f"--{option.name}"]), None)
+            kind = (get_args(option.type) or (option.type,))[0]
+            values[option.name] = _value(_spelt(text, described.choices), kind, described.label)
     return group(**values)
+
+
+def _spelt(text: str, choices: Sequence[str]) -> str:
+    return next((choice for choice in choices if choice.casefold() == text.casefold()), text)
+
+
+def _value(text: str, kind: Any, label: str) -> Any:
+    if kind is float and re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+        raise OptionError(
+            f"{label}: {text} may be a fraction or thousands. Write it with no comma."
+        )
+    try:
+        plain = text.replace(",", ".") if kind is float else text
+        return click.types.convert_type(kind).convert(plain, None, None)
+    except click.BadParameter:
+        wanted = {bool: "true or false", int: "a whole number"}.get(kind, "a number")
+        raise OptionError(f"{label} must be {wanted}, not {text!r}.") from None

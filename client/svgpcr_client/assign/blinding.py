@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 
 from svgpcr.annotations.layers import is_ours
+from svgpcr_client.rest.items import OWN, READ
 from svgpcr_client.rest.server import Record, Server, in_parallel
 from svgpcr_client.study.folder import GirderStudy
 
 ANNOTATE = "large_image_create_annotations"
-READ, OWN = 0, 2
 
 
 def restrict(server: Server, folder: Record, annotator_id: str) -> None:

@@ -1,70 +1,49 @@
 """Who is to annotate where: read from a work plan, or laid out as in the paper."""
 
-import csv
-import itertools
-import math
-import random
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
+from svgpcr.sampling.regions import spread_regions
 
 from svgpcr.annotations import limits
-from svgpcr.annotations.text import decoded, folded
 from svgpcr.errors import StudyError
-from svgpcr.grid import Box, Grid
-from svgpcr.progress import Progress, silent, tracked
-from svgpcr.slides.pixels import ScaledSlide
-from svgpcr.slides.slide import Slide
-from svgpcr.slides.tissue import MASK_MPP, find_tissue
-from svgpcr.study.study import Study
-from svgpcr_client.options import DesignOptions
+from svgpcr.grid import Box
+from svgpcr.options import SuggestOptions
+from svgpcr.progress import Progress, silent
+from svgpcr.tables import Row, read_csv
+from svgpcr_client.assign.accounts import Region, account_of, assigned_regions
+from svgpcr_client.study.folder import GirderStudy
 
 COLUMNS = ("slide", "annotator", "left", "top", "width", "height")
-SAMPLES = 4
-"""Each way, to tell how much of a square is tissue."""
-
-
-@dataclass(frozen=True)
-class Region:
-    slide: str
-    annotator: str
-    box: Box
-    """In base pixels."""
 
 
 def read_plan(path: Path) -> list[Region]:
     """The plan.csv of `svgpcr suggest`, also after a spreadsheet has edited and saved it."""
     try:
-        text = decoded(path.read_bytes(), str(path), 10 * limits.SETTINGS_BYTES, StudyError)
-        for separator in ",;\t":
-            rows = list(csv.reader(text.splitlines(), delimiter=separator, skipinitialspace=True))
-            if regions := list(_regions(rows, path)):
-                return regions
-    except (OSError, csv.Error) as error:
+        content = path.read_bytes()
+    except OSError as error:
         raise StudyError(f"Cannot read the plan {path} ({error}). Check that file.") from error
-    raise StudyError(f"{path} needs a header with {', '.join(COLUMNS)}, and a row for each region.")
+    headings = {column: (column,) for column in COLUMNS}
+    rows = read_csv(content, str(path), headings, COLUMNS, 10 * limits.SETTINGS_BYTES)
+    if not rows:
+        raise StudyError(f"{path} holds no region. Give it a row for each.")
+    return list(map(_region, rows))
 
 
-def _regions(rows: Sequence[Sequence[str]], path: Path) -> Iterator[Region]:
-    columns: list[int] = []
-    for number, cells in enumerate(rows, 1):
-        headings = list(map(folded, cells))
-        if set(COLUMNS) <= set(headings):
-            columns = list(map(headings.index, COLUMNS))
-        elif columns and any(headings):
-            try:
-                # Our tables put an apostrophe before a name that looks like a formula.
-                slide, annotator, *numbers = (cells[at].strip().removeprefix("'") for at in columns)
-                left, top, width, height = map(_pixels, numbers)
-            except (IndexError, ValueError, OverflowError) as error:
-                raise StudyError(
-                    f"{path}, line {number}: give a slide, an annotator and four numbers "
-                    "with no thousands separators."
-                ) from error
-            yield Region(slide, annotator, Box(left, top, left + width, top + height))
+def _region(row: Row) -> Region:
+    slide, annotator, *numbers = (row.cells[column] for column in COLUMNS)
+    try:
+        if row.overflows:
+            raise ValueError("a number was split")
+        left, top, width, height = map(_pixels, numbers)
+    except (ValueError, OverflowError) as error:
+        raise StudyError(
+            f"{row.place}: give a slide, an annotator and four numbers "
+            "with no thousands separators."
+        ) from error
+    return Region(slide, annotator, Box(left, top, left + width, top + height))
 
 
 def _pixels(text: str) -> int:
@@ -73,40 +52,35 @@ def _pixels(text: str) -> int:
     return round(float(text.replace(",", ".")))
 
 
-def paper_design(
-    study: Study,
+def next_round(
+    study: GirderStudy,
     people: Sequence[str],
-    design: DesignOptions,
+    shared: int,
+    each: SuggestOptions,
+    seed: int,
     progress: Progress = silent,
 ) -> list[Region]:
-    """Squares of tissue, taken from the slides in turn: a few for everyone, the rest shared out."""
-    chance, wanted = random.Random(design.seed), design.shared + design.regions * len(people)
-    names, by_slide = chance.sample(study.slide_names, len(study.slide_names)), []
-    for name in tracked(names, "Finding the tissue", progress):
-        if squares := _tissue_squares(study.slide(name), design.region_um):
-            by_slide.append([(name, box) for box in chance.sample(squares, len(squares))])
-        if len(by_slide) == wanted:
-            break
-    places = [place for turn in itertools.zip_longest(*by_slide) for place in turn if place]
+    """Squares of tissue that nobody has yet: `shared` for all these people, and more for each.
+
+    People who join late get the regions that the others share, so that they can be compared.
+    """
+    logins = list(dict.fromkeys(account_of(study, name)["login"] for name in people))
+    earlier = assigned_regions(study)
+    given = Counter((region.slide, region.box) for region in earlier)
+    are_new = not {region.annotator for region in earlier} & set(logins)
+    common = [place for place, times in given.most_common(shared) if times > 1] if are_new else []
+    taken = {name: [box for slide, box in given if slide == name] for name in study.slide_names}
+    lacking = shared - len(common)
+    wanted = lacking + each.regions * len(logins)
+    places = spread_regions(study, wanted, each.region_um, seed, taken, progress)
     if len(places) < wanted:
         raise StudyError(
-            f"{study.name} has tissue for {len(places)} regions of {design.region_um:g} µm, but "
-            f"{wanted} are needed. Ask for fewer or smaller regions, or add slides."
+            f"{study.name} has free tissue for {len(places)} regions of {each.region_um:g} µm, "
+            f"but {wanted} are needed. Ask for fewer or smaller regions, or add slides."
         )
-    regions = [Region(name, one, box) for name, box in places[: design.shared] for one in people]
-    for index, (name, box) in enumerate(places[design.shared : wanted]):
-        regions.append(Region(name, people[index // design.regions], box))
-    return regions
-
-
-def _tissue_squares(slide: Slide, side_um: float) -> list[Box]:
-    """The squares of a grid over the slide that are at least half tissue."""
-    header, mpp = slide.header, slide.header.mpp
-    side_px = math.ceil(side_um / mpp)
-    rows, columns = header.height_px // side_px, header.width_px // side_px
-    if not rows * columns:
-        return []
-    tissue = find_tissue(ScaledSlide(slide, MASK_MPP / mpp))
-    samples = tissue.on(Grid(side_px / SAMPLES), Box(0, 0, columns, rows).scaled(SAMPLES))
-    shares = samples.reshape(rows, SAMPLES, columns, SAMPLES).mean(axis=(1, 3))
-    return [Box(x, y, x + 1, y + 1).scaled(side_px) for y, x in np.argwhere(shares >= 0.5).tolist()]
+    common += places[:lacking]
+    return [
+        Region(slide, login, box)
+        for turn, login in enumerate(logins)
+        for slide, box in common + places[lacking:][turn * each.regions :][: each.regions]
+    ]

@@ -1,8 +1,11 @@
 """Listing, reading and adding annotation documents, around the server's traps."""
 
+from datetime import timedelta
+
 from girder_client import GirderClient
 
 from svgpcr.errors import ServerError
+from svgpcr_client.conventions.marks import as_time
 from svgpcr_client.rest.server import Record, Server
 
 
@@ -51,3 +54,8 @@ def add_document(server: Server, item_id: str, document: Record) -> Record:
         return dict(client.post("annotation", {"itemId": item_id}, json=document))
 
     return server.attempt(f"the annotation {document['name']!r}", send)
+
+
+def saved_after(document: Record) -> timedelta:
+    """How long after its making a document was last saved."""
+    return as_time(document["updated"]) - as_time(document["created"])

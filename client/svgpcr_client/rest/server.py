@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
+from contextlib import ExitStack, suppress
 from email.utils import parsedate_to_datetime
 from functools import cached_property
 from typing import Any, TypeVar
@@ -17,9 +17,10 @@ import requests
 from girder_client import GirderClient, HttpError
 
 from svgpcr.errors import ServerError
+from svgpcr_client.conventions.jobs import is_job_token
+from svgpcr_client.conventions.marks import Record as Record
+from svgpcr_client.conventions.marks import as_time
 
-Record = dict[str, Any]
-"""A folder, item, file, job or annotation, as Girder describes it."""
 Given = TypeVar("Given")
 Result = TypeVar("Result")
 
@@ -27,6 +28,8 @@ TIMEOUT_S = (10.0, 300.0)
 """To connect, and between two bytes of a reply. Girder is silent while it stores a layer."""
 PAUSES_S = (0.2, 1.0, 3.0, 9.0)
 """Before each retry."""
+JOB_RETRIES = 10
+"""More of them, at the last pause. They let a job's work outlast a restart of the server."""
 PARALLEL_REQUESTS = 4
 LOGIN = "api_key/token"
 PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
@@ -43,12 +46,16 @@ class RefusedError(ServerError):
 class Server:
     """One account on one Girder. It may be used from several threads at once."""
 
-    def __init__(self, api_url: str, token: str = "", api_key: str = "") -> None:
+    def __init__(
+        self, api_url: str, token: str = "", api_key: str = "", more_retries: int = 0
+    ) -> None:
         self.api_url = api_url.rstrip("/")
+        self._pauses_s = PAUSES_S + PAUSES_S[-1:] * more_retries
         self.session = _Session()
         self._api_key = api_key
         self._client = GirderClient(apiUrl=self.api_url)
-        self._client._session = self.session  # Its `session()` only lends one for a block.
+        self._lent = ExitStack()  # girder-client takes a session only for the length of a block.
+        self._lent.enter_context(self._client.session(self.session))
         self._client.setToken(token)
         if api_key:
             self._log_in()
@@ -94,7 +101,7 @@ class Server:
         self, request: str, send: Callable[[GirderClient], Result], repeatable: bool = True
     ) -> Result:
         """Runs `send`, again after a passing fault, and once more after a new login."""
-        pauses = iter(PAUSES_S if repeatable else ())
+        pauses = iter(self._pauses_s if repeatable else ())
         may_log_in = True
         while True:
             try:
@@ -129,12 +136,18 @@ class Server:
         """Until the login ends. Fails if it has: Girder then shows what is public, and no error."""
         return self._token()[1]
 
+    def end_job_login(self) -> None:
+        """Revokes a token that was made for one job, since the worker prints it in the log."""
+        with suppress(ServerError):  # The plugin revokes it too, and it runs out by itself.
+            if is_job_token(self._token()[0]):
+                self.delete("token/session")
+
     def _token(self) -> tuple[Record, float]:
         def ask(client: GirderClient) -> tuple[Record, float]:
             reply = client.get("token/current", jsonResp=False)
             if not (token := reply.json()) or "userId" not in token:
                 return {}, 0.0
-            expires = datetime.fromisoformat(token["expires"]).replace(tzinfo=UTC)
+            expires = as_time(token["expires"])
             return token, (expires - parsedate_to_datetime(reply.headers["Date"])).total_seconds()
 
         token, left_s = self.attempt("GET token/current", ask)

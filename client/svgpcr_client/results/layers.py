@@ -5,25 +5,22 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from svgpcr.annotations.layers import MARK, Document, body_of, is_untouched
+from svgpcr.annotations.layers import Document, body_of, is_untouched
 from svgpcr.errors import ServerError
-from svgpcr_client.clean import orphaned_pixelmaps
+from svgpcr_client.conventions.marks import MARK
+from svgpcr_client.conventions.marks import layer_mark as layer_mark
 from svgpcr_client.rest.documents import add_document, own_documents_on, whole_document
 from svgpcr_client.rest.server import Record, RefusedError, Server
-from svgpcr_client.results.storage import DRAFT, Shelf
+from svgpcr_client.results.pictures import as_picture
+from svgpcr_client.results.replacing import delete_if_untouched, remove_earlier
+from svgpcr_client.results.storage import DRAFT, ResultFolder
 
 
 @dataclass(frozen=True)
 class Layer:
     document: Document
     privately: Callable[[str], Document] | None = None
-    """Given the layer's id, makes a better document that only its owner could view."""
-
-
-def layer_mark(document: Record) -> Record:
-    """What we noted in a layer's attributes; empty for a person's document."""
-    mark = (body_of(document).get("attributes") or {}).get(MARK)
-    return mark if isinstance(mark, dict) else {}
+    """Given the layer's id, makes better elements that only its owner could view."""
 
 
 def require_annotating(server: Server, item: Record) -> None:
@@ -35,41 +32,44 @@ def require_annotating(server: Server, item: Record) -> None:
 
 
 def post_layers(
-    private: Shelf,
+    private: ResultFolder,
     item: Record,
     layers: Sequence[Layer],
     share: bool = False,
     replaced_kinds: Sequence[str] = (),
-    **notes: str,
+    **notes: object,
 ) -> list[str]:
     """Stores and reads back every layer, and returns their ids. A failure takes them all back.
 
-    Only then do the user's earlier, untouched layers go: those of the same kind, region and
-    annotator, and all of `replaced_kinds`. `notes` are added to each layer's attributes.
+    Only then do the earlier layers go that these replace, and all of `replaced_kinds`.
+    `notes` are added to each layer's mark.
     """
-    server, notes = private.server, notes | {"posting": uuid.uuid4().hex}
+    server, posting = private.server, uuid.uuid4().hex
+    notes |= {"posting": posting, "shared": share}
+    # Only our plugin answers this, and only if it guards the routes that would leak a layer.
+    seen_by_others = server.find(f"svgpcr/item/{item['_id']}/shared")
     posted: list[Record] = []
     try:
         if share:
             documents = [_noted(layer.document, notes) for layer in layers]
             posted = [add_document(server, item["_id"], document) for document in documents]
-        else:
-            posted = _post_privately(private, item, layers, notes) if layers else []
+        elif layers:
+            posted = _post_privately(private, item, layers, notes, seen_by_others is not None)
         for one in posted:
             _read_back(server, one, item)
     except BaseException:
         with suppress(ServerError):
-            _take_back(private, item, notes["posting"], posted)
+            _take_back(private, item, posting, posted)
         raise
     try:
-        _remove_earlier(private, item, posted, replaced_kinds)
+        remove_earlier(private, item, posted, share, replaced_kinds, seen_by_others or ())
     except ServerError as error:
         raise ServerError(f"The new layers are stored, but earlier ones remain: {error}") from None
     return [one["_id"] for one in posted]
 
 
 def _post_privately(
-    private: Shelf, item: Record, layers: Sequence[Layer], notes: dict[str, str]
+    private: ResultFolder, item: Record, layers: Sequence[Layer], notes: Record, is_guarded: bool
 ) -> list[Record]:
     """A document gets its folder's readers for good, and a job may not change them.
 
@@ -81,9 +81,12 @@ def _post_privately(
         for number, layer in enumerate(layers):
             empty = {"name": str(number), "attributes": {MARK: notes}, "elements": []}
             layer_id = add_document(server, scratch["_id"], empty)["_id"]
-            document = _noted(
-                layer.privately(layer_id) if layer.privately else layer.document, notes
-            )
+            document = layer.document
+            if not is_guarded:
+                document = as_picture(_noted(document, notes), private, item, layer_id)
+            elif layer.privately:
+                document = layer.privately(layer_id)
+            document = _noted(document, notes)
             posted.append(server.put(f"annotation/{layer_id}", document, itemId=item["_id"]))
     except RefusedError as refusal:
         raise ServerError(f"A layer for {item['name']} was not stored: {refusal}") from None
@@ -92,9 +95,14 @@ def _post_privately(
     return posted
 
 
-def _noted(document: Document, notes: dict[str, str]) -> Document:
-    mark = layer_mark(document) | notes | {"name": document["name"]}
-    return document | {"attributes": {MARK: mark}}
+def _noted(document: Document, notes: Record) -> Document:
+    """The mark repeats what a person could change, so that a change shows."""
+    as_posted = {
+        "name": document["name"],
+        "description": document.get("description", ""),
+        "element_count": len(document["elements"]),
+    }
+    return document | {"attributes": {MARK: layer_mark(document) | notes | as_posted}}
 
 
 def _read_back(server: Server, posted: Record, item: Record) -> None:
@@ -106,42 +114,12 @@ def _read_back(server: Server, posted: Record, item: Record) -> None:
         )
 
 
-def _take_back(private: Shelf, item: Record, posting: str, posted: Sequence[Record]) -> None:
+def _take_back(private: ResultFolder, item: Record, posting: str, posted: Sequence[Record]) -> None:
     """A version that we wrote is untouched, even if it cannot be read to check."""
-    own = own_documents_on(private.server, item["_id"])
-    added = [one for one in own if layer_mark(one).get("posting") == posting]
-    versions = {one["_version"] for one in posted}
-    for one in added:
+    server, versions = private.server, {one["_version"] for one in posted}
+    for one in own_documents_on(server, item["_id"]):
         if one["_version"] in versions:
-            private.server.delete(f"annotation/{one['_id']}")
-    _delete_untouched(private, [one for one in added if one["_version"] not in versions])
-
-
-def _remove_earlier(
-    private: Shelf, item: Record, posted: Sequence[Record], kinds: Sequence[str]
-) -> None:
-    def is_replaced(old: Record) -> bool:
-        """Never by an older layer: of two jobs at once, each would delete the other's."""
-        rivals = [new for new in posted if _place(new) == _place(old)]
-        if not rivals:
-            return layer_mark(old).get("kind") in kinds
-        is_repeat = layer_mark(old).get("posting") == layer_mark(rivals[0])["posting"]
-        return is_repeat or bool(old["created"] < rivals[0]["created"])
-
-    new_ids = {new["_id"] for new in posted}
-    own = own_documents_on(private.server, item["_id"])
-    _delete_untouched(private, [o for o in own if o["_id"] not in new_ids and is_replaced(o)])
-
-
-def _place(layer: Record) -> list[object]:
-    return [layer_mark(layer).get(key) for key in ("kind", "region", "as")]
-
-
-def _delete_untouched(private: Shelf, layers: Sequence[Record]) -> None:
-    """Renaming a layer keeps it too."""
-    for listed in layers:
-        now = whole_document(private.server, listed["_id"])
-        if now and is_untouched(now) and body_of(now)["name"] == layer_mark(now).get("name"):
-            private.server.delete(f"annotation/{now['_id']}")
-    for pixelmap in orphaned_pixelmaps(private) if layers else ():
-        private.discard(pixelmap)
+            server.delete(f"annotation/{one['_id']}")
+        elif layer_mark(one).get("posting") == posting:
+            delete_if_untouched(server, one)
+    private.discard_orphaned_pixelmaps()

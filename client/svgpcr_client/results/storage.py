@@ -4,41 +4,51 @@ A folder inside a study would not do. Whatever its `public` flag, the study's me
 """
 
 import json
-import mimetypes
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import BinaryIO
-
-from girder_client import GirderClient
 
 from svgpcr.errors import ServerError
-from svgpcr_client.places import MARK, files_of, items_in, mark_of
-from svgpcr_client.rest.server import Record, RefusedError, Server
+from svgpcr_client.conventions.marks import MARK, last_used, mark_of
+from svgpcr_client.rest.documents import exists
+from svgpcr_client.rest.items import ensure_folder, ensure_item, items_in, require_write, upload
+from svgpcr_client.rest.server import Record, Server
 
 PRIVATE_FOLDER = "SVGPCR (private)"
 SHARED_FOLDER = "SVGPCR results"
+REPORT_TABLE = "report."
+"""Starts a table's name in a model's item, so that the model is the first file there by name."""
 DRAFT = "draft"
 """The kind of an item that is not whole yet. Nothing reads one."""
 
 
 @dataclass(frozen=True)
-class Shelf:
-    """A folder of ours."""
+class ResultFolder:
+    """A folder in which jobs keep their results."""
 
     server: Server
     folder: Record
 
     def items(self, *kinds: str, study_id: str | None = None) -> list[Record]:
-        """Our items of these kinds, newest first."""
-        return [
+        """Our items of these kinds, from the one that was last made or used."""
+        found = [
             item
             for item in items_in(self.server, self.folder)[::-1]
             if mark_of(item).get("kind") in kinds and study_id in (None, mark_of(item).get("study"))
         ]
+        return sorted(found, key=last_used, reverse=True)
+
+    def orphaned_pixelmaps(self) -> list[Record]:
+        """Those whose layer has been deleted."""
+        items = self.items("pixelmap")
+        return [item for item in items if not exists(self.server, mark_of(item)["layer"])]
+
+    def discard_orphaned_pixelmaps(self) -> None:
+        for item in self.orphaned_pixelmaps():
+            self.discard(item)
 
     def item(self, name: str, **mark: object) -> Record:
         """The item of this name, which is made if need be."""
@@ -63,16 +73,27 @@ class Shelf:
             self.server.delete(f"item/{item['_id']}")
 
     def store(
-        self, title: str, paths: Sequence[Path], mark: Record, links: Mapping[str, Path] = {}
+        self, title: str, files: Mapping[str, Path], mark: Record, links: Mapping[str, str] = {}
     ) -> Record:
-        """Files as one item, marked once it is whole. The mark gains the file ids of `links`."""
+        """Files, by name, as one item that is marked once it is whole.
+
+        For each of `links` that names one of the files, the mark gains that file's id.
+        """
         with self.draft(title) as item:
-            ids = {path: upload_path(self.server, item, path)["_id"] for path in paths}
-            mark = mark | {key: ids[path] for key, path in links.items()}
-            return dict(self.server.put(f"item/{item['_id']}/metadata", {MARK: mark}))
+            ids = {}
+            for name, path in files.items():
+                with path.open("rb") as content:
+                    ids[name] = upload(self.server, item, name, content)["_id"]
+            linked = {key: ids[name] for key, name in links.items() if name in ids}
+            return self.note(item, **mark, **linked)
+
+    def note(self, item: Record, **notes: object) -> Record:
+        """Adds to an item's mark."""
+        mark = {MARK: mark_of(item) | notes}
+        return dict(self.server.put(f"item/{item['_id']}/metadata", mark))
 
 
-def private_shelf(server: Server) -> Shelf:
+def private_folder(server: Server) -> ResultFolder:
     folder = ensure_folder(
         server, server.user_id, PRIVATE_FOLDER, "private", parentType="user", public=False
     )
@@ -81,61 +102,10 @@ def private_shelf(server: Server) -> Shelf:
             f"Your folder '{PRIVATE_FOLDER}' has been made public, so nothing can be kept private "
             "in it. Make it private again, or rename it."
         )
-    return Shelf(server, folder)
+    return ResultFolder(server, folder)
 
 
-def shared_shelf(server: Server, study: Record) -> Shelf:
+def shared_folder(server: Server, study: Record) -> ResultFolder:
     """A folder that the study's readers can read."""
     require_write(study, "share a result there")
-    return Shelf(server, ensure_folder(server, study["_id"], SHARED_FOLDER, "shared"))
-
-
-def require_write(folder: Record, purpose: str) -> None:
-    if folder["_accessLevel"] < 1:
-        raise ServerError(
-            f"You may not write to the folder {folder['name']}, so you cannot {purpose}. "
-            "Ask its owner for edit access."
-        )
-
-
-def ensure_folder(server: Server, parent_id: str, name: str, kind: str, **form: object) -> Record:
-    """The folder of this name, made if need be, and marked as ours if it is given a `kind`."""
-    form |= {"parentId": parent_id, "name": name, "reuseExisting": True}
-    form |= {"metadata": json.dumps({MARK: {"kind": kind}})} if kind else {}
-    with suppress(RefusedError):  # Two jobs can both find it missing; the slower is refused.
-        return dict(server.post("folder", repeatable=True, **form))
-    return dict(server.post("folder", repeatable=True, **form))
-
-
-def ensure_item(server: Server, folder: Record, name: str, **form: object) -> Record:
-    form |= {"folderId": folder["_id"], "name": name, "reuseExisting": True}
-    return dict(server.post("item", repeatable=True, **form))
-
-
-def upload_path(server: Server, item: Record, path: Path) -> Record:
-    with path.open("rb") as content:
-        return upload(server, item, path.name, content)
-
-
-def upload(server: Server, item: Record, name: str, content: BinaryIO) -> Record:
-    """Adds a file to an item, once even if a reply is lost. Girder shows it only when whole."""
-    size = content.seek(0, 2)
-    tried = False
-
-    def send(client: GirderClient) -> Record:
-        nonlocal tried
-        for file in files_of(server, item) if tried else ():
-            if (file["name"], file["size"]) == (name, size):
-                return file
-        tried = True
-        content.seek(0)
-        media_type = mimetypes.guess_type(name)[0] or "application/octet-stream"
-        return dict(client.uploadFile(item["_id"], content, name, size, mimeType=media_type))
-
-    return server.attempt(f"the upload of {name}", send)
-
-
-def ensure_large_image(server: Server, item: Record, file: Record) -> None:
-    """Most servers do this by themselves as a file arrives."""
-    if "largeImage" not in server.get(f"item/{item['_id']}"):
-        server.post(f"item/{item['_id']}/tiles", fileId=file["_id"])
+    return ResultFolder(server, ensure_folder(server, study["_id"], SHARED_FOLDER, "shared"))

@@ -3,12 +3,13 @@
 import io
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 
-from svgpcr.cache import CACHE_LIMIT_BYTES
+from svgpcr.cache import CACHE_LIMIT_BYTES, sealed, unsealed
 from svgpcr.errors import ServerError
-from svgpcr_client.places import content_of, files_of
+from svgpcr_client.rest.items import content_of, files_of, upload
 from svgpcr_client.rest.server import Record
-from svgpcr_client.results.storage import Shelf, upload
+from svgpcr_client.results.storage import ResultFolder
 
 
 class GirderCache:
@@ -19,14 +20,14 @@ class GirderCache:
 
     def __init__(
         self,
-        shelf: Shelf,
+        results: ResultFolder,
         study: Record,
         warn: Callable[[str], None],
         limit_bytes: int = CACHE_LIMIT_BYTES,
     ) -> None:
-        self._server = shelf.server
+        self._server = results.server
         self._warn = warn
-        self._item = shelf.item(
+        self._item = results.item(
             f"Cache of {study['name']} {study['_id']}", kind="cache", study=study["_id"]
         )
         self._files = {file["name"]: file for file in files_of(self._server, self._item)}
@@ -39,18 +40,20 @@ class GirderCache:
         file = self._files.get(key)
         if file is None:
             return None
-        try:
-            return content_of(self._server, file)
-        except ServerError:
-            self._files.pop(key, None)
-            return None
+        with suppress(ServerError):
+            if (value := unsealed(key, content_of(self._server, file))) is not None:
+                return value
+            self._server.delete(f"file/{file['_id']}")
+        self._files.pop(key, None)
+        return None
 
     def put(self, key: str, value: bytes) -> None:
         if self._broken or key in self._files:
             return
         try:
-            self._make_room(len(value))
-            file = upload(self._server, self._item, key, io.BytesIO(value))
+            content = sealed(key, value)
+            self._make_room(len(content))
+            file = upload(self._server, self._item, key, io.BytesIO(content))
         except ServerError as error:
             self._broken = True
             self._warn(f"Finished work cannot be kept for the next run: {error}")

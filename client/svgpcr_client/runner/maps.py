@@ -1,6 +1,7 @@
 """A tissue map as the layers that were asked for."""
 
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,52 +13,69 @@ from svgpcr.maps.tissue_map import TissueMap
 from svgpcr.trained.model import TissueModel
 from svgpcr.workflows.consensus import consensus_document
 from svgpcr.workflows.mapping import Mapper
-from svgpcr_client.places import AREAS_KEY
-from svgpcr_client.results.layers import Layer, layer_mark
-from svgpcr_client.results.storage import Shelf, ensure_large_image, upload_path
+from svgpcr_client.conventions.marks import AREAS_KEY, MARK, layer_mark
+from svgpcr_client.rest.items import ensure_large_image, upload_path
+from svgpcr_client.results.layers import Layer
+from svgpcr_client.results.pictures import overlay
+from svgpcr_client.results.storage import ResultFolder
 from svgpcr_client.runner.request import MapRequest
 from svgpcr_client.runner.workspace import Workspace
-from svgpcr_client.study.settings import fill_color
+from svgpcr_client.study.groups import NO_GROUP, fill_color
 
 
 def map_layers(
-    workspace: Workspace, model: TissueModel, request: MapRequest
+    workspace: Workspace, model: TissueModel, request: MapRequest, utc_offset: int | None = None
 ) -> tuple[TissueMap, list[Layer]]:
-    """The plain map, and the layers with that map's own last."""
-    person = request.predict.as_annotator
+    """The plain map, and the layers with that map's own last.
+
+    Their names give the time at `utc_offset` minutes from UTC.
+    """
+    person, progress = request.predict.as_annotator, workspace.job.progress
     habits = model.reliability_of(person) if person else None
     tissue_map = Mapper(model, request.run, workspace.cache).map(
-        request.slide,
-        replace(request.predict, as_annotator=None),
-        request.region,
-        workspace.progress,
+        request.slide, replace(request.predict, as_annotator=None), request.region, progress
     )
-    workspace.progress("Tracing the outlines", 0.0)
+    progress("Tracing the outlines", 0.0)
+    now = datetime.now(UTC) + timedelta(minutes=utc_offset or 0)
+    time = f"{now:%Y-%m-%d %H:%M}{' UTC' if utc_offset is None else ''}"
+    share = request.layers.share
+
+    def named(document: Document, extent: str = _extent(tissue_map)) -> Document:
+        readers = "shared" if share else "private"
+        return document | {"name": f"{document['name']}, {time}, {extent}, {readers}"}
+
     layers = []
     if request.predict.uncertainty:
-        layers.append(Layer(tissue_map.uncertainty_document()))
+        layers.append(Layer(named(tissue_map.uncertainty_document())))
     if request.layers.consensus:
-        experts = tuple(model.crowd.experts) if model.crowd else ()
+        found = workspace.survey(tuple(model.crowd.experts) if model.crowd else ())
         name = workspace.study.name_of(request.slide.item) or ""
-        found = workspace.survey(experts)
-        layers.append(
-            Layer(
-                consensus_document(
-                    model, found, name, request.run, workspace.cache, workspace.progress
-                )
-            )
-        )
+        consensus = consensus_document(model, found, name, request.run, workspace.cache, progress)
+        layers.append(Layer(named(consensus, "drawn regions")))
     if person and habits is not None:
-        layers.append(tissue_layer(tissue_map.as_annotator(person, habits), workspace.private))
-    return tissue_map, [*layers, tissue_layer(tissue_map, workspace.private)]
+        imitation = tissue_map.as_annotator(person, habits)
+        layers.append(tissue_layer(imitation, named(imitation.document()), workspace.private))
+    # Nobody else is made to see a map as they open the slide: it would sway what they draw.
+    document = named(tissue_map.document()) | ({} if share else {"display": {"visible": True}})
+    return tissue_map, [*layers, tissue_layer(tissue_map, document, workspace.private)]
 
 
-def tissue_layer(tissue_map: TissueMap, private: Shelf) -> Layer:
+def tissue_layer(tissue_map: TissueMap, polygons: Document, private: ResultFolder) -> Layer:
     """Polygons; but where they had to be coarsened, a private layer shows every cell instead."""
-    document = tissue_map.document()
+    mark = layer_mark(polygons) | {"colors": dict(tissue_map.colors)}
+    document = polygons | {"description": legend(tissue_map), "attributes": {MARK: mark}}
     if not tissue_map.traced.coarsened:
         return Layer(document)
     return Layer(document, partial(_as_pixelmap, tissue_map, document, private))
+
+
+def legend(tissue_map: TissueMap) -> str:
+    """Each class's area, and its share of the classified tissue."""
+    areas = tissue_map.areas_mm2
+    if not (total := sum(areas.values())):
+        return "The map is empty."
+    shares = (f"{name} {area:.3g} mm² ({area / total:.0%})" for name, area in areas.items())
+    return f"Areas: {', '.join(shares)}. For {NOTICE}."
 
 
 def areas_metadata(tissue_map: TissueMap) -> dict[str, object]:
@@ -66,8 +84,15 @@ def areas_metadata(tissue_map: TissueMap) -> dict[str, object]:
     return {AREAS_KEY: {"areas": areas, "model": tissue_map.model_hash, "use": NOTICE}}
 
 
+def _extent(tissue_map: TissueMap) -> str:
+    if tissue_map.region is None:
+        return "whole slide"
+    left, top, right, bottom = (end * tissue_map.mpp / 1000 for end in tissue_map.region.bounds)
+    return f"{right - left:.2f} × {bottom - top:.2f} mm"
+
+
 def _as_pixelmap(
-    tissue_map: TissueMap, polygons: Document, private: Shelf, layer_id: str
+    tissue_map: TissueMap, polygons: Document, private: ResultFolder, layer_id: str
 ) -> Document:
     """The viewer reads each pixel's index from a lossless image item, with red as its low byte."""
     item = private.new_item(
@@ -80,22 +105,15 @@ def _as_pixelmap(
         pixels[..., 0] = labels
         write_pyramid(path, [pixels], grid.cell_px * tissue_map.mpp, {})
         ensure_large_image(private.server, item, upload_path(private.server, item, path))
-    # HistomicsUI offers each category as a drawing style, and has one called "default" anyway.
-    categories = [{"label": "default", "fillColor": "rgba(0,0,0,0)"}] + [
+    # HistomicsUI offers each category as a drawing style, and has its default one anyway.
+    categories = [{"label": NO_GROUP, "fillColor": "rgba(0,0,0,0)"}] + [
         {"label": name, "fillColor": fill_color(tissue_map.colors[name])}
         for name in tissue_map.classes
     ]
-    element = {
+    element = overlay(item, grid.left_px, grid.top_px, grid.cell_px) | {
         "type": "pixelmap",
-        "girderId": item["_id"],
         "boundaries": False,
         "categories": categories,
         "values": [index if index < len(categories) else 0 for index in range(256)],
-        "transform": {
-            # The viewer adds the offsets before it applies the matrix.
-            "xoffset": grid.left_px / grid.cell_px,
-            "yoffset": grid.top_px / grid.cell_px,
-            "matrix": [[grid.cell_px, 0], [0, grid.cell_px]],
-        },
     }
-    return marked_document(polygons["name"], [element], layer_mark(polygons))
+    return polygons | marked_document(polygons["name"], [element], layer_mark(polygons))

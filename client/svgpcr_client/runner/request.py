@@ -9,12 +9,12 @@ from svgpcr.annotations.region import parse_region
 from svgpcr.cache import cache_key
 from svgpcr.errors import OptionError
 from svgpcr.options import PredictOptions, RunOptions
+from svgpcr_client.conventions.marks import AREAS_KEY, is_tissue_map, layer_mark
 from svgpcr_client.options import LayerOptions
-from svgpcr_client.places import AREAS_KEY
 from svgpcr_client.rest.documents import own_documents_on
+from svgpcr_client.rest.items import require_write
 from svgpcr_client.rest.server import Record, Server
-from svgpcr_client.results.layers import layer_mark, require_annotating
-from svgpcr_client.results.storage import require_write
+from svgpcr_client.results.layers import require_annotating
 from svgpcr_client.study.slide import GirderSlide
 
 
@@ -71,6 +71,5 @@ class MapRequest:
         """The tissue map is the last layer that a job stores, so it stands for all."""
         if self.layers.metadata and AREAS_KEY not in self.slide.item.get("meta", {}):
             return False
-        marks = map(layer_mark, own_documents_on(server, self.slide.item["_id"]))
-        answer = {"request": self.key(model_file), "kind": "tissue", "as": None}
-        return any(answer.items() <= mark.items() for mark in marks)
+        maps = filter(is_tissue_map, own_documents_on(server, self.slide.item["_id"]))
+        return self.key(model_file) in (layer_mark(one).get("request") for one in maps)

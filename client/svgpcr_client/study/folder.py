@@ -1,15 +1,14 @@
 """A Girder folder, with its subfolders, as a study."""
 
-from collections import defaultdict
-from datetime import datetime, timedelta
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from functools import cached_property, partial
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from svgpcr.annotations import limits
-from svgpcr.annotations.formats.dsa import ADOPTED, read_documents
+from svgpcr.annotations.formats.dsa import read_documents
 from svgpcr.annotations.layers import is_ours
 from svgpcr.annotations.shapes import Drawing
-from svgpcr.annotations.text import folded
 from svgpcr.cache import cache_key
 from svgpcr.errors import StudyError
 from svgpcr.options import SlideOptions
@@ -17,32 +16,48 @@ from svgpcr.study.config import StudyConfig
 from svgpcr.study.settings import CONFIG_NAMES, may_hold_settings, read_settings
 from svgpcr.study.study import credited
 from svgpcr.study.warnings import listed
-from svgpcr_client.places import content_of, files_of, items_in, locate, mark_of, model_file, walk
+from svgpcr_client.conventions.marks import mark_of
+from svgpcr_client.conventions.study import is_slide
 from svgpcr_client.rest.documents import documents_on, whole_document
+from svgpcr_client.rest.items import content_of, files_of, items_in, walk
 from svgpcr_client.rest.server import Record, Server, in_parallel
 from svgpcr_client.study.catalogue import copies_by_name
-from svgpcr_client.study.slide import GirderSlide, is_slide
+from svgpcr_client.study.documents import Source, has_ungrouped, is_worth_reading
+from svgpcr_client.study.groups import OfferedGroups
+from svgpcr_client.study.slide import GirderSlide, with_remembered_mpp
 
-POSTING_TIME = timedelta(seconds=3)
 NO_ACCOUNT = "account "
 
 
 class GirderStudy:
-    """What the account may read of a folder. Nothing is fetched until it is asked for."""
+    """What the account may read of a folder. Nothing is fetched until it is asked for.
+
+    With `skip_unscaled`, drawings on a slide that has no pixel size are left out with a warning,
+    so that one such slide does not stop everyone's jobs.
+    """
 
     def __init__(
-        self, server: Server, folder: Record, options: SlideOptions = SlideOptions()
+        self,
+        server: Server,
+        folder: Record,
+        options: SlideOptions = SlideOptions(),
+        skip_unscaled: bool = False,
     ) -> None:
-        self.options = options
+        self.options, self._skip_unscaled = options, skip_unscaled
         self.server, self.folder, self.name = server, folder, str(folder["name"])
+        self.sources: dict[str, list[Source]] = {}
+        """For each slide whose drawings have been read, the documents that they came from."""
         self._slides: dict[str, GirderSlide] = {}
         self._logins: dict[str, str] = {}
+        self._groups: dict[str, OfferedGroups] = {}
         self._creators_in: dict[str, set[str]] = defaultdict(set)
+        self._regrouped: dict[str, Counter[str]] = {}
+        self._unscaled: dict[str, None] = {}
 
     @cached_property
     def config(self) -> StudyConfig:
         contents = {}
-        for item in self._own_items:
+        for item in self.own_items:
             for file in files_of(self.server, item) if may_hold_settings(item["name"]) else ():
                 source = f"{self.name}/{item['name']}"
                 contents[source] = content_of(self.server, file, limits.SETTINGS_BYTES + 1)
@@ -59,14 +74,23 @@ class GirderStudy:
         ]
         renamed = [  # Girder numbers an upload whose name is taken.
             f"{item['name']} was not read. Delete the older file, and give this one its name."
-            for item in self._own_items
+            for item in self.own_items
             if item["name"].lower().startswith(tuple(f"{name} (" for name in CONFIG_NAMES))
         ]
         unviewable = [
             f"{item['name']} is left out, as the server cannot show it. Upload it again."
             for item in self.unviewable
         ]
-        return [*shared, *renamed, *unviewable]
+        unscaled = [
+            f"The drawings on {name} are left out, as it has no pixel size. Open that slide, "
+            "press Run SVGPCR and give it one."
+            for name in self._unscaled
+        ]
+        regrouped = [
+            f"{count:,} shape(s) saved with no group count as {group}, the default drawing style."
+            for group, count in sorted(sum(self._regrouped.values(), Counter[str]()).items())
+        ]
+        return [*shared, *renamed, *unviewable, *unscaled, *regrouped]
 
     @cached_property
     def folders(self) -> dict[str, Record]:
@@ -103,17 +127,29 @@ class GirderStudy:
     def slide(self, name: str) -> GirderSlide:
         if name not in self.copies:
             raise StudyError(f"{self.name} has no slide called {name}. Check the name.")
-        return self._slides.setdefault(
-            name, GirderSlide(self.server, self.copies[name][0], self.options)
-        )
+        if name not in self._slides:
+            copies = self.copies[name]
+            self._slides[name] = self.opened(copies[0], copies=copies)
+        return self._slides[name]
+
+    def opened(
+        self, item: Record, local_file: Path | None = None, copies: Sequence[Record] = ()
+    ) -> GirderSlide:
+        """An item as a slide, at the scale that the study gives it."""
+        options = with_remembered_mpp(self.options, copies)
+        return GirderSlide(self.server, item, options, local_file)
 
     def drawings(self, name: str) -> list[Drawing]:
-        drawings = []
+        found = []
         for item in self.copies[name]:
-            wanted = [one["_id"] for one in self.documents[item["_id"]] if _is_worth_reading(one)]
+            wanted = [one["_id"] for one in self.documents[item["_id"]] if is_worth_reading(one)]
             for document in in_parallel(partial(whole_document, self.server), wanted):
-                drawings += self._credited(document, item) if document else []
-        return drawings
+                found += [(document, one) for one in self._read(document, item)] if document else []
+        if self._skip_unscaled and found and self.slide(name).header.known_mpp is None:
+            self._unscaled[self.slide(name).header.name] = None
+            found = []
+        self.sources[name] = [Source.of(document, drawing) for document, drawing in found]
+        return [drawing for _, drawing in found]
 
     @cached_property
     def documents(self) -> dict[str, list[Record]]:
@@ -125,17 +161,18 @@ class GirderStudy:
 
     def revision(self) -> str:
         """Text that changes whenever a survey could. It takes listings only, and no outlines."""
-        votes = {
+        read = {
             name: [
-                (one["_id"], one["_version"], one["creatorId"])
+                (one["_id"], one["_version"], one["creatorId"], self._offered(one, item))
                 for item in copies
-                for one in filter(_may_vote, self.documents[item["_id"]])
+                for one in filter(is_worth_reading, self.documents[item["_id"]])
             ]
             for name, copies in self.copies.items()
         }
-        annotated = {name: documents for name, documents in votes.items() if documents}
-        slides = in_parallel(lambda name: self.slide(name).fingerprint, annotated)
-        return cache_key(self.config, self.options, annotated, slides)
+        annotated = {name: documents for name, documents in read.items() if documents}
+        slides = list(map(self.slide, annotated))
+        pixels = in_parallel(lambda slide: (slide.fingerprint, slide.options), slides)
+        return cache_key(self.config, annotated, pixels)
 
     def login_of(self, user_id: str) -> str:
         """A deleted or hidden account gets a placeholder that no login can equal."""
@@ -144,40 +181,30 @@ class GirderStudy:
             self._logins[user_id] = user["login"] if user else NO_ACCOUNT + user_id[-8:]
         return self._logins[user_id]
 
-    def published_model(self) -> Record | None:
-        """The file that svgpcr.yaml names, by its path in the study or by its address."""
-        if (named := self.config.model) is None:
-            return None
-        if named.startswith(("girder:", "/", "http://", "https://")):
-            return model_file(self.server, locate(self.server, named, "file", "item"))
-        *parents, name = named.removeprefix("./").split("/")
-        folders = [self.folder]
-        for part in parents:
-            ids = [folder["_id"] for folder in folders]
-            folders = [
-                f for f in self.folders.values() if f["parentId"] in ids and f["name"] == part
-            ]
-        for item in (item for folder in folders for item in items_in(self.server, folder)):
-            if item["name"] == name:
-                return model_file(self.server, item)
-        raise StudyError(
-            f"svgpcr.yaml names the model {named}, but {self.name} has no such item that you may "
-            "read. Upload it there, or remove that line."
-        )
-
     @cached_property
     def _items(self) -> list[Record]:
         below = list(self.folders.values())[1:]
         listings = in_parallel(partial(items_in, self.server), below)
-        items = [item for listing in (self._own_items, *listings) for item in listing]
+        items = [item for listing in (self.own_items, *listings) for item in listing]
         self.server.seconds_left()
         return [item for item in items if not mark_of(item)]
 
     @cached_property
-    def _own_items(self) -> list[Record]:
+    def own_items(self) -> list[Record]:
         return items_in(self.server, self.folder)
 
-    def _credited(self, document: Record, item: Record) -> list[Drawing]:
+    def _offered(self, document: Record, item: Record) -> OfferedGroups | None:
+        """The folder's groups, where a person's document has shapes that need them."""
+        if is_ours(document) or not has_ungrouped(document):
+            return None
+        if (folder_id := item["folderId"]) not in self._groups:
+            self._groups[folder_id] = OfferedGroups.in_folder(self.server, folder_id)
+        return self._groups[folder_id]
+
+    def _read(self, document: Record, item: Record) -> list[Drawing]:
+        if offered := self._offered(document, item):
+            declared = [name for rule in self.config.classes for name in (rule.name, *rule.merge)]
+            self._regrouped[document["_id"]] = offered.fill_in(document["annotation"], declared)
         source = f"{document['annotation'].get('name')!r} on {item['name']}"
         document["creatorId"] = document["creatorId"] or self._deleted_creator(document)
         drawings = [
@@ -193,16 +220,3 @@ class GirderStudy:
         """Deleting an account clears `creatorId`. `updatedId` keeps it, unless another edited."""
         editor = document.get("updatedId")
         return editor if editor and self.login_of(editor).startswith(NO_ACCOUNT) else "unknown"
-
-
-def _may_vote(listed: Record) -> bool:
-    """Whether this is a person's document, or a layer of ours that one may have adopted."""
-    body = listed["annotation"]
-    is_claimed = is_ours(listed) and "annotator" in body["attributes"]
-    return not is_ours(listed) or is_claimed or folded(body["name"]).startswith(ADOPTED)
-
-
-def _is_worth_reading(listed: Record) -> bool:
-    """Our layers can be large. One that was saved later may be corrected, which earns a warning."""
-    created, updated = (datetime.fromisoformat(listed[key]) for key in ("created", "updated"))
-    return _may_vote(listed) or updated - created > POSTING_TIME

@@ -1,6 +1,8 @@
 """A slide on a Girder server, read region by region."""
 
 import io
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,12 +16,9 @@ from svgpcr.errors import ServerError, SlideError
 from svgpcr.grid import Box
 from svgpcr.options import SlideOptions
 from svgpcr.slides.slide import Header, Slide
+from svgpcr_client.conventions.study import is_slide, remembered_mpp
 from svgpcr_client.places import locate
 from svgpcr_client.rest.server import Record, RefusedError, Server
-
-
-def is_slide(item: Record) -> bool:
-    return "fileId" in (item.get("largeImage") or {})
 
 
 def locate_slide(server: Server, address: str) -> Record:
@@ -34,6 +33,11 @@ def locate_slide(server: Server, address: str) -> Record:
     return item
 
 
+def with_remembered_mpp(options: SlideOptions, copies: Iterable[Record]) -> SlideOptions:
+    """A pixel size that was given for one slide beats one given for all that lack it."""
+    return replace(options, mpp=remembered_mpp(copies) or options.mpp)
+
+
 class GirderSlide:
     """Pixels come from the server, or faster from `local_file` if that is the same slide."""
 
@@ -45,7 +49,7 @@ class GirderSlide:
         local_file: Path | None = None,
     ) -> None:
         self.item = item
-        self.options = options
+        self.options = with_remembered_mpp(options, [item])
         self._server = server
         self._local_file = local_file
 

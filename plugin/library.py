@@ -1,0 +1,1 @@
+../svgpcr/__init__.py
