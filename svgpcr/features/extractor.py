@@ -50,10 +50,11 @@ class Extractor:
         return SharedEngine([Tiler(each, self._weights(each), *hardware) for each in backbones])
 
     def inspect(self, slide: Slide) -> Inspection:
-        key = cache_key("inspection", *self._identity(slide))
+        fixed_colors = self.spec.tissue_finder == "fixed"
+        key = cache_key("inspection", *self._identity(slide), fixed_colors)
         if stored := self.cache.get(key):
             return Inspection.from_bytes(stored)
-        inspection = inspect(slide)
+        inspection = inspect(slide, fixed_colors)
         self.cache.put(key, inspection.to_bytes())
         return inspection
 
@@ -63,9 +64,10 @@ class Extractor:
         stain = stain or inspection.stain
         scale = self.spec.mpp / slide.header.mpp
         normalise = normaliser(self.spec.stain, stain, self.spec.stain_reference)
+        tissue, balance = inspection.tissue, inspection.glass.balance
         return PreparedSlide(
-            scaled=ScaledSlide(slide, scale, normalise),
-            tissue=inspection.tissue,
+            scaled=ScaledSlide(slide, scale, lambda pixels: normalise(balance(pixels))),
+            tissue=tissue.with_lumina() if self.spec.tissue_finder == "lumina" else tissue,
             device=self.device,
             key=cache_key(self._identity(slide), self.spec, self.precision, stain.fingerprint),
         )

@@ -121,7 +121,11 @@ class FeatureSpec:
     stain: str
     stain_reference: LabStatistics
     tissue_finder: str = "glass"
-    """How tissue is told from glass, which decides the cells that a window averages."""
+    """How tissue is told from glass, which decides the cells that a window averages.
+
+    "glass" goes by each slide's own glass; "lumina" also keeps all that the tissue encloses;
+    "fixed" is the finder of format 1.
+    """
 
     def __post_init__(self) -> None:
         # Checks the choices.

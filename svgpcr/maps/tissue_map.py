@@ -144,7 +144,8 @@ class TissueMap:
     def remarks(self) -> list[str]:
         """What someone who reads the map or its areas should know."""
         coarsened = "traced" in vars(self) and self.traced.coarsened  # Only polygons that exist.
-        return remarks_on(self.header, self.areas, self.reasons, coarsened)
+        remarks = remarks_on(self.header, self.areas, self.reasons, coarsened)
+        return remarks + self.tissue.remarks(self.header)
 
     @cached_property
     def overlay(self) -> Pixels:

@@ -20,6 +20,7 @@ from svgpcr.model.interface import APART, TrainingSet
 from svgpcr.model.methods import needs_views
 from svgpcr.options import RunOptions, TrainOptions
 from svgpcr.progress import Progress, silent, tracked
+from svgpcr.sampling.lumina import with_drawn_lumina
 from svgpcr.sampling.selection import (
     Block,
     choose_blocks,
@@ -77,9 +78,10 @@ def sample_cells(
     projection: Projection | None = None,
 ) -> CellSample:
     """With a model's `spec` and `projection`, the cells are described just as it expects."""
-    extractor = Extractor(
-        spec or feature_spec([one.slide for one in survey.slides], options, run), run, cache
-    )
+    if spec is None:
+        spec = feature_spec([one.slide for one in survey.slides], options, run)
+        spec = with_drawn_lumina(Extractor(spec, run, cache), survey, progress)
+    extractor = Extractor(spec, run, cache)
     slides = [
         extractor.prepare(surveyed.slide)
         for surveyed in tracked(survey.slides, "Finding the tissue", progress)

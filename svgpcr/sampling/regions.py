@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 from svgpcr.errors import SlideError
 from svgpcr.grid import Box, Grid
 from svgpcr.progress import Progress, silent, tracked
-from svgpcr.slides.pixels import ScaledSlide
 from svgpcr.slides.slide import Slide
-from svgpcr.slides.tissue import MASK_MPP, find_tissue
+from svgpcr.slides.tissue_finder import find_tissue
 from svgpcr.study.study import Study
 
 SAMPLES = 4
@@ -62,6 +61,6 @@ def _tissue_squares(slide: Slide, side_px: int) -> NDArray[np.bool_]:
     rows, columns = header.height_px // side_px, header.width_px // side_px
     if not rows * columns:
         return np.zeros((rows, columns), bool)
-    tissue = find_tissue(ScaledSlide(slide, MASK_MPP / header.mpp))
+    tissue, _ = find_tissue(slide)
     samples = tissue.on(Grid(side_px / SAMPLES), Box(0, 0, columns, rows).scaled(SAMPLES))
     return np.asarray(samples.reshape(rows, SAMPLES, columns, SAMPLES).mean(axis=(1, 3)) >= 0.5)

@@ -32,14 +32,17 @@ class ScaledSlide:
     is asked for, and a halo is not decoded twice. Beyond its edges the slide is mirrored.
     """
 
-    def __init__(self, slide: Slide, scale: float, normalise: Normaliser = np.asarray) -> None:
+    def __init__(
+        self, slide: Slide, scale: float, normalise: Normaliser = np.asarray, blank: int = 255
+    ) -> None:
+        """What is transparent gets the grey level `blank`."""
         header = slide.header
         power = 2.0 ** round(math.log2(scale))
         scale = power if abs(scale / power - 1) <= SNAP else scale
         self.grid = Grid(scale)
         self.box = self.grid.covering(header.bounds)
         self._slide = slide
-        self._normalise = normalise
+        self._normalise, self._blank = normalise, blank
         finest_side = min(header.width_px, header.height_px)
         self._downsample = max(
             d for d in header.downsamples if d <= max(1, min(scale, finest_side))
@@ -80,7 +83,8 @@ class ScaledSlide:
         left, top = min(left, level.right - 1), min(top, level.bottom - 1)
         wanted = Box(left, top, max(right, left + 1), max(bottom, top + 1))
         stored = wanted & level
-        pixels = as_rgb(self._slide.read(stored, self._downsample), self._slide.header.name)
+        raw = self._slide.read(stored, self._downsample)
+        pixels = as_rgb(raw, self._slide.header.name, self._blank)
         # The last pixel of a row or column can reach past the slide's edge.
         missing = (0, wanted.height - stored.height), (0, wanted.width - stored.width), (0, 0)
         whole = pixels if stored == wanted else np.pad(pixels, missing, mode="edge")

@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from svgpcr.grid import Box, Grid
+from svgpcr.slides.glass import Glass
 from svgpcr.slides.pixels import ScaledSlide
 from svgpcr.slides.slide import Slide
 from svgpcr.slides.stain import STAIN_MPP, StainSample, sample_stain
-from svgpcr.slides.tissue import MASK_MPP, TissueMask, find_tissue
+from svgpcr.slides.tissue import TissueMask
+from svgpcr.slides.tissue_finder import find_tissue, find_tissue_by_fixed_colors
 
 
 @dataclass(frozen=True)
@@ -22,24 +24,33 @@ class Inspection:
 
     tissue: TissueMask
     stain: StainSample
+    """Taken after the cast is corrected."""
+    glass: Glass
 
     def to_bytes(self) -> bytes:
-        packed = io.BytesIO()
-        numbers = [self.tissue.grid.cell_px, self.stain.area_mm2]
-        np.savez_compressed(packed, self.tissue.cover, self.stain.pixels, numbers)
+        packed, tissue, glass = io.BytesIO(), self.tissue, self.glass
+        numbers = [tissue.grid.cell_px, tissue.ink_px, self.stain.area_mm2, glass.grain]
+        np.savez_compressed(packed, tissue.cover, self.stain.pixels, numbers, glass.color)
         return packed.getvalue()
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Inspection":
-        cover, pixels, (cell_px, area_mm2) = np.load(io.BytesIO(content)).values()
-        return cls(TissueMask(Grid(float(cell_px)), cover), StainSample(pixels, float(area_mm2)))
+        cover, pixels, numbers, color = np.load(io.BytesIO(content)).values()
+        cell_px, ink_px, area_mm2, grain = numbers.tolist()
+        return cls(
+            TissueMask(Grid(cell_px), cover, ink_px),
+            StainSample(pixels, area_mm2),
+            Glass(tuple(color.tolist()), grain),
+        )
 
 
-def inspect(slide: Slide) -> Inspection:
+def inspect(slide: Slide, fixed_colors: bool = False) -> Inspection:
+    """`fixed_colors` asks for the tissue finder that models of format 1 were trained with."""
     mpp = slide.header.mpp
-    tissue = find_tissue(ScaledSlide(slide, MASK_MPP / mpp))
+    tissue, glass = (find_tissue_by_fixed_colors if fixed_colors else find_tissue)(slide)
+    scaled = ScaledSlide(slide, STAIN_MPP / mpp, glass.balance)
     area_mm2 = tissue.area_px * (mpp / 1000) ** 2
-    return Inspection(tissue, sample_stain(ScaledSlide(slide, STAIN_MPP / mpp), tissue, area_mm2))
+    return Inspection(tissue, sample_stain(scaled, tissue, area_mm2), glass)
 
 
 @dataclass(frozen=True)

@@ -157,10 +157,10 @@ def require_color(bands: int, dtype: np.dtype[Any], slide_name: str) -> None:
         )
 
 
-def as_rgb(stored: NDArray[Any], slide_name: str) -> Pixels:
-    """8-bit colour, with whatever is transparent turned to blank glass."""
+def as_rgb(stored: NDArray[Any], slide_name: str, blank: int = 255) -> Pixels:
+    """8-bit colour, with whatever is transparent turned to the grey level `blank`."""
     require_color(stored.shape[2], stored.dtype, slide_name)
     pixels = (stored >> 8).astype(np.uint8) if stored.dtype == np.uint16 else stored
     if pixels.shape[2] == 3:
         return pixels
-    return np.where(pixels[..., 3:] < 128, np.uint8(255), pixels[..., :3])
+    return np.where(pixels[..., 3:] < 128, np.uint8(blank), pixels[..., :3])

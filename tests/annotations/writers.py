@@ -24,6 +24,10 @@ def corners(left, top, side):
     return [(left, top), (left + side, top), (left + side, top + side), (left, top + side)]
 
 
+def box(left, top, side):
+    return shapely.Polygon(corners(left, top, side))
+
+
 def square(group, left, top, side, **more):
     return polyline(corners(left, top, side), group, **more)
 

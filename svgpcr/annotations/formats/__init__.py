@@ -8,12 +8,14 @@ from pathlib import PurePath
 from svgpcr.annotations import limits
 from svgpcr.annotations.bulk import collector_paused
 from svgpcr.annotations.formats import aperio, asap, dsa, geojson, halo, mask, ndpa
-from svgpcr.annotations.formats.format import Canvas, MaskKey, Source
+from svgpcr.annotations.formats.format import Canvas, Format, MaskKey, Source
 from svgpcr.annotations.shapes import Drawing
 from svgpcr.annotations.text import require_size
 from svgpcr.errors import AnnotationError
 
-FORMATS = tuple(module.FORMAT for module in (geojson, dsa, halo, aperio, asap, ndpa, mask))
+FORMATS: tuple[Format, ...] = tuple(
+    module.FORMAT for module in (geojson, dsa, halo, aperio, asap, ndpa, mask)
+)
 """Of those that share a suffix, the first that recognises a file reads it."""
 SUFFIXES = frozenset(suffix for one in FORMATS for suffix in one.suffixes)
 

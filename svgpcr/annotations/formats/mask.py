@@ -131,7 +131,7 @@ def _downsample(image: MaskImage, source: Source) -> float:
 
     def fits(downsample: float) -> bool:
         gaps = width * downsample - slide.width_px, height * downsample - slide.height_px
-        return max(map(abs, gaps)) < downsample
+        return all(abs(gap) < downsample for gap in gaps)
 
     for downsample in (source.key.downsample, 1.0):
         if fits(downsample):

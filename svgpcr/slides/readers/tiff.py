@@ -17,7 +17,7 @@ from svgpcr.slides.readers.reader import RefusalError, Scan
 from svgpcr.slides.readers.tiff_level import Level, Page, is_plain_jpeg
 
 SIGNATURES = b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"
-LOSSLESS = {COMPRESSION.NONE, COMPRESSION.LZW, COMPRESSION.ADOBE_DEFLATE}
+LOSSLESS: set[int] = {COMPRESSION.NONE, COMPRESSION.LZW, COMPRESSION.ADOBE_DEFLATE}
 CUT_SHORT = "is damaged: it is cut short, as when a copy is interrupted. Copy it again."
 SMALLEST_SCENE_PX = 4096
 """A smaller picture beside a scan is its label, or a photograph of the glass."""
@@ -48,9 +48,10 @@ class TiffReader:
         }
         self._levels = _with_halves(self._stored)
         self._orientation = Orientation(page.tags.valueof("Orientation", 1))
-        order = slice(None, None, -1 if self._orientation.transposes else 1)
-        width_px, height_px = (page.imagewidth, page.imagelength)[order]
-        across_um, down_um = tiff_metadata.pixel_sides_um(tiff, page, ome)[order]
+        width_px, height_px = page.imagewidth, page.imagelength
+        across_um, down_um = tiff_metadata.pixel_sides_um(tiff, page, ome)
+        if self._orientation.transposes:
+            width_px, height_px, across_um, down_um = height_px, width_px, down_um, across_um
         files = {Path(one.parent.filehandle.path) for one in self._stored[1].pages}
         scenes = [one for one in tiff.series if _area(one.keyframe) >= SMALLEST_SCENE_PX**2]
         self.scan = Scan(

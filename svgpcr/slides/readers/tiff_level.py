@@ -25,8 +25,9 @@ class Level:
     def __init__(self, pages: Sequence[Page], shrink: int = 1) -> None:
         """`pages` are one page, or one for each colour. JPEG can be decoded at a `shrink` of 2."""
         self.pages, self._shrink = pages, shrink
-        self.page = page = pages[0].keyframe
+        page = pages[0].keyframe
         assert page is not None
+        self.page, self._dtype = page, np.dtype(page.dtype)
         self.finer: tuple[Level, int] | None = None
         """The level from which missing tiles are drawn, and how many times as wide it is."""
         self._width = (page.tilewidth or page.imagewidth) // shrink
@@ -37,16 +38,16 @@ class Level:
         self._bands = len(pages) * page.samplesperpixel
         self._decode = _decoder(page, shrink)
         # A strip is as wide as the slide, so every box of a row needs it.
-        strip_bytes = self._width * self._height * self._bands * page.dtype.itemsize
+        strip_bytes = self._width * self._height * self._bands * self._dtype.itemsize
         self._strip = lru_cache(max(2, KEPT_STRIP_BYTES // strip_bytes))(self._tile)
         self._strip_lock = threading.Lock()
 
     def read(self, box: Box) -> NDArray[Any]:
         if self._mapped:
             return _joined([plane[box.within(self._whole)] for plane in self._mapped]).astype(
-                self.page.dtype
+                self._dtype
             )
-        pixels = np.zeros((*box.shape, self._bands), self.page.dtype)  # Glass may be left out.
+        pixels = np.zeros((*box.shape, self._bands), self._dtype)  # Glass may be left out.
         for index, place in self._tiles_under(box):
             part = place & box
             if not self._is_stored.flat[index]:
@@ -96,7 +97,7 @@ class Level:
         page = self.page
         if page.is_tiled or not page.is_final:
             return []
-        dtype = page.dtype.newbyteorder(page.parent.byteorder)
+        dtype = self._dtype.newbyteorder(page.parent.byteorder)
         return [
             np.memmap(one.parent.filehandle.path, dtype, "r", one.dataoffsets[0], page.shaped)[
                 at, 0
