@@ -16,6 +16,10 @@ SEPARATORS = ",;\t|"
 FORMULA_STARTS = ("=", "+", "-", "@")
 
 
+class MissingHeaderError(StudyError):
+    """No row of a table names the columns that it needs."""
+
+
 @dataclass(frozen=True)
 class Row:
     place: str
@@ -50,7 +54,7 @@ def read_csv(
                 rows.append(Row(place, dict.fromkeys(columns, "") | given, any(cells[width:])))
         if places:
             return rows
-    raise StudyError(
+    raise MissingHeaderError(
         f"{source} has no header with the column(s) {', '.join(required)}. "
         "Add one, or rename the file if it is another kind of table."
     )

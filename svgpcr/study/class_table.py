@@ -1,19 +1,21 @@
 """Class tables: HistomicsTK's GTcodes, BCSS's gtruth_codes, or a list made in a spreadsheet."""
 
 import re
+from contextlib import suppress
 from pathlib import PurePath
 
 from svgpcr.annotations import limits
 from svgpcr.annotations.text import folded, hex_color
 from svgpcr.errors import StudyError
 from svgpcr.study.config import ROI, ClassRule, StudyConfig
-from svgpcr.tables import read_csv
+from svgpcr.tables import MissingHeaderError, read_csv
 
 TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".txt"})
 TABLE_NAME = re.compile(
-    r"(?i)(.*[^a-z]|gt|class|label|mask)?codes?|classes|class.?(table|map)|label.?map"
+    r"(?i)(gt|gtruth|class|label|mask)?[-_ ]?codes?|classes|class.?(table|map)|label.?map"
 )
-"""`gtruth_codes` is a class table by its name; `barcodes` is not."""
+LIKELY_NAME = re.compile(r"(?i).*[^a-z]codes?")
+"""`tissue_codes` is a class table if it gives labels whole numbers. `barcodes` never is."""
 COLUMNS = {
     "label": ("group", "label", "class", "classname", "name"),
     "code": ("gtcode", "code", "pixelvalue", "value", "index", "id"),
@@ -25,9 +27,8 @@ YES, NO = ("1", "1.0", "1,0", "true", "yes", "y", "x"), ("", "0", "0.0", "0,0", 
 
 
 def parse_class_table(content: bytes, source: str) -> StudyConfig | None:
-    """The classes in a table, or None for a file that neither its name nor GT_code marks as one."""
-    is_named = TABLE_NAME.fullmatch(PurePath(source).stem)
-    if not is_named and not re.search(rb"(?i)gt.?code", content[:4096].replace(b"\0", b"")):
+    """The classes in a table, or None for a table of something else."""
+    if not _is_class_table(content, source):
         return None
     rules: list[ClassRule] = []
     owners: dict[int, str] = {}
@@ -56,6 +57,17 @@ def parse_class_table(content: bytes, source: str) -> StudyConfig | None:
         raise StudyError(f"{source} has {len(undrawn)} background classes. Keep one.")
     rules += [ClassRule(ROI, merge=tuple(rois))] * bool(rois)
     return StudyConfig(classes=tuple(rules), undrawn=undrawn[0] if undrawn else None)
+
+
+def _is_class_table(content: bytes, source: str) -> bool:
+    stem, start = PurePath(source).stem, content[:4096].replace(b"\0", b"")
+    if TABLE_NAME.fullmatch(stem) or re.search(rb"(?i)gt.?code", start):
+        return True
+    with suppress(MissingHeaderError):
+        if LIKELY_NAME.fullmatch(stem):
+            rows = read_csv(content, source, COLUMNS, required=("label", "code"))
+            return any(parse_code(row.cells["code"]) is not None for row in rows)
+    return False
 
 
 def parse_code(text: str) -> int | None:

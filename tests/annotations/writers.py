@@ -111,6 +111,36 @@ def asap(shapes):
     return tostring(root, "utf-8")
 
 
+def halo(shapes):
+    root = Element("Annotations")
+    for name, shape in shapes:
+        layer = SubElement(root, "Annotation", LineColor="200", Name=name, Visible="True")
+        regions = SubElement(layer, "Regions")
+        for number, ring in enumerate((shape.exterior, *shape.interiors)):
+            kind = {"Type": "Polygon", "HasEndcaps": "0", "NegativeROA": str(int(number > 0))}
+            vertices = SubElement(SubElement(regions, "Region", kind), "Vertices")
+            for x, y in ring.coords:
+                SubElement(vertices, "V", X=str(x), Y=str(y))
+    return tostring(root, "utf-8")
+
+
+def ndpa(*views):
+    """Each view is a title, a type and the XML inside its annotation."""
+    states = "".join(
+        f'<ndpviewstate id="1"><title>{title}</title><coordformat>nanometers</coordformat>'
+        f'<x>5</x><y>5</y><annotation type="{kind}" color="#000000">{inner}</annotation>'
+        "</ndpviewstate>\r\n"
+        for title, kind, inner in views
+    )
+    head = '<?xml version="1.0" encoding="utf-8" standalone="yes"?>\r\n'
+    return f"{head}<annotations>{states}</annotations>".encode()
+
+
+def freehand(points_nm, closed=1):
+    points = "".join(f"<point><x>{x}</x><y>{y}</y></point>" for x, y in points_nm)
+    return f"<closed>{closed}</closed><pointlist>{points}</pointlist>"
+
+
 def image(values, mode=None, kind="PNG"):
     picture, content = Image.fromarray(np.asarray(values)), BytesIO()
     (picture.convert(mode) if mode else picture).save(content, kind)
@@ -127,4 +157,6 @@ OUTLINE_FORMATS = {
     "old qupath": (".json", old_qupath),
     "aperio": (".xml", aperio),
     "asap": (".xml", asap),
+    "halo": (".annotations", halo),
+    "halo as xml": (".xml", halo),
 }

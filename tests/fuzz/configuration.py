@@ -1,11 +1,16 @@
-"""svgpcr.yaml, and class tables (those inputs that start with a title line)."""
+"""svgpcr.yaml, class tables (inputs that start with T) and slides.csv (with S)."""
 
 from svgpcr.annotations.shapes import Label
+from svgpcr.options import SlideOptions
 from svgpcr.study.settings import read_settings
+
+NAMES = {b"T": "classes.csv", b"S": "slides.csv"}
 
 
 def parse(content):
-    config = read_settings({"classes.csv" if content[:1] == b"T" else "svgpcr.yaml": content})
+    config = read_settings({NAMES.get(content[:1], "svgpcr.yaml"): content})
+    for row in config.slides.values():
+        config.slide_options(row.slide, SlideOptions())
     for name in config.mask_key.codes.values():
         assert config.class_of(Label(name))
     assert all(map(config.person, config.experts))
@@ -31,3 +36,5 @@ mask_downsample: 4
     header = b"Title\ngroup,GT_code,is_roi,is_background_class,color\n"
     yield header + b'box,254,1,0,"rgb(9,0,1)"\nfat,2,0,1,'
     yield b"Title\r\n\r\nLabel;Code\r\ntumor;1\r\n;\r\nstroma;2,0\r\n"
+    yield b'Slide,patient,mpp\na.svs,P1,0.25\n"b, c",NA,\nC:\\scans\\d.ome.tif,P1,5e-1 um\n'
+    yield b"Slide ID;Pixel size (um)\r\na;0,5\r\n;\r\n"

@@ -44,8 +44,9 @@ def _png(content: bytes, source: str) -> MaskImage:
     image = Image.open(BytesIO(content), formats=("PNG",))
     _require_one_plane(source, image.width * image.height, getattr(image, "n_frames", 1))
     if image.mode == "P":
-        palette = np.resize(np.array(image.getpalette() or [0], np.uint8), (256, 3))
-        return MaskImage(np.atleast_3d(np.asarray(image)), palette)
+        image.apply_transparency()
+        palette = np.resize(np.array(image.getpalette("RGBA") or [0], np.uint8), (256, 4))
+        return MaskImage(np.atleast_3d(np.asarray(image)), _without_alpha(palette))
     # Pillow keeps only the upper half of a 16-bit colour.
     values = np.atleast_3d(png_decode(content) if "RGB" in image.mode else np.asarray(image))
     return MaskImage(_without_alpha(values) if values.shape[2] in (2, 4) else values)

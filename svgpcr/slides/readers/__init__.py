@@ -23,6 +23,8 @@ def open_reader(path: Path, frame: int) -> Reader:
             f"is in the {UNSUPPORTED[suffix]} format, which svgpcr cannot read. "
             "Convert it to a pyramidal OME-TIFF, with its maker's software or Bio-Formats."
         )
+    if not path.stat().st_size:
+        raise RefusalError("is empty, as when a copy has failed. Copy it again.")
     _require_companions(path)
     vendor = OpenSlide.detect_format(path)
     if not is_tiff(path):
