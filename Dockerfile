@@ -18,7 +18,7 @@ ARG TORCH="torch torchvision"
 RUN pip install ${TORCH}
 
 ARG HF_ENDPOINT
-ARG BACKBONES=timm/vgg16.tv_in1k
+ARG BACKBONES="timm/resnet18.tv_in1k timm/vit_small_patch16_224.dino timm/vgg16.tv_in1k"
 RUN for name in ${BACKBONES}; do hf download "$name" config.json model.safetensors || exit; done
 
 # With no source beside it, setup.py installs the dependencies alone. The imports check them, and

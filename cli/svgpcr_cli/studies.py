@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from svgpcr.study.study import Study
     from svgpcr.trained.model import TissueModel
     from svgpcr_client.rest.server import Server
+    from svgpcr_client.study.folder import GirderStudy
 
 ON_A_SERVER = ("girder:", "http://", "https://")
 
@@ -24,10 +25,7 @@ def open_study(text: str, options: SlideOptions) -> "Study":
 
         return LocalStudy(text, options)
 
-    from svgpcr_client.places import locate
-    from svgpcr_client.study.folder import GirderStudy
-
-    return GirderStudy(_server(), locate(_server(), text, "folder"), options)
+    return _folder(text, options)
 
 
 def open_slide(text: str, options: SlideOptions) -> "Slide":
@@ -36,9 +34,11 @@ def open_slide(text: str, options: SlideOptions) -> "Slide":
 
         return local.open_slide(Path(text), options)
 
-    from svgpcr_client.study.slide import GirderSlide, locate_slide
+    from svgpcr_client.study.folder import GirderStudy
+    from svgpcr_client.study.slide import locate_slide
 
-    return GirderSlide(_server(), locate_slide(_server(), text), options)
+    item = locate_slide(_server(), text)
+    return GirderStudy.around(_server(), item["folderId"], options).opened(item)
 
 
 def slides_at(text: str) -> list[str]:
@@ -53,13 +53,30 @@ def slides_at(text: str) -> list[str]:
 
 
 def open_model(text: str) -> "TissueModel":
-    from svgpcr.trained.model import load_model
+    if not text.startswith(ON_A_SERVER):
+        from svgpcr.trained.model import load_model
 
-    return load_model(text)
+        return load_model(text)
+
+    from svgpcr_client.study.models import fetch_model, locate_model
+
+    return fetch_model(_server(), locate_model(_server(), text)).model
 
 
 def open_maps(text: str) -> Sequence["str | StoredMap"]:
-    return [text]
+    if not text.startswith(ON_A_SERVER):
+        return [text]
+
+    from svgpcr_client.results.maps import maps_in
+
+    return maps_in(_folder(text, SlideOptions()))
+
+
+def _folder(text: str, options: SlideOptions) -> "GirderStudy":
+    from svgpcr_client.places import locate
+    from svgpcr_client.study.folder import GirderStudy
+
+    return GirderStudy(_server(), locate(_server(), text, "folder"), options)
 
 
 @cache

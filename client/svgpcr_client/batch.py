@@ -1,10 +1,12 @@
 """Mapping slides as one job each, spread over the server's workers."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
+from shapely.geometry.base import BaseGeometry
+
+from svgpcr.annotations.region import slicer_text
 from svgpcr.errors import ServerError, SvgpcrError
 from svgpcr.options import PredictOptions, RunOptions, SlideOptions, TrainOptions
 from svgpcr.progress import Progress, silent
@@ -12,7 +14,6 @@ from svgpcr_client import jobs
 from svgpcr_client.options import LayerOptions
 from svgpcr_client.rest.server import Record, Server
 from svgpcr_client.runner.request import MapRequest
-from svgpcr_client.study.catalogue import study_folder
 from svgpcr_client.study.folder import GirderStudy
 from svgpcr_client.study.models import model_file, published_model
 
@@ -45,7 +46,7 @@ def study_model(
     progress: Progress = silent,
 ) -> Record:
     """The model file that the button would use in this folder, from a training job if need be."""
-    study = GirderStudy(server, study_folder(server, folder_id))
+    study = GirderStudy.around(server, folder_id)
     if published := published_model(study):
         return published
     parameters = {"study": study.folder["_id"], **jobs.parameters_of(options, run, reading)}
@@ -59,7 +60,7 @@ def start_mapping(
     server: Server,
     slides: Sequence[Record],
     model: Record,
-    region: str,
+    region: BaseGeometry | None,
     predict: PredictOptions,
     layers: LayerOptions,
     run: RunOptions = RunOptions(),
@@ -72,15 +73,16 @@ def start_mapping(
 
     With `from_file` the worker mounts each slide's file or, where it cannot, downloads all of it.
     """
+    numbers = slicer_text(region)
 
     @cache
     def study_of(folder_id: str) -> GirderStudy:
-        return GirderStudy(server, study_folder(server, folder_id), reading)
+        return GirderStudy.around(server, folder_id, reading)
 
     for item in slides:
         try:
             slide = study_of(item["folderId"]).opened(item)
-            request = MapRequest.of(slide, region, predict, layers, run)
+            request = MapRequest.of(slide, numbers, predict, layers, run)
             request.check(server)
         except SvgpcrError as error:
             yield Started(item, error=str(error))
@@ -92,7 +94,7 @@ def start_mapping(
         parameters = {
             "slide": file_id,
             "model": model["_id"],
-            "region": [float(n) for n in re.sub(r"[][(),]", " ", region).split()] or None,
+            "region": None if region is None else list(map(float, numbers.split(","))),
             "slide_file": file_id if from_file else None,
             **jobs.parameters_of(predict, layers, run, reading),
         }

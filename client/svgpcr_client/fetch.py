@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Iterator
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from svgpcr.annotations.layers import body_of
 from svgpcr.output import file_name, written_whole
+from svgpcr.slides.names import stem_of
 from svgpcr_client.conventions.jobs import Job
 from svgpcr_client.conventions.marks import last_used, layer_mark, mark_of
 from svgpcr_client.rest.documents import exists, own_documents_on
@@ -15,7 +16,7 @@ from svgpcr_client.results.pictures import readable_layer
 from svgpcr_client.results.storage import REPORT_TABLE, ResultFolder, private_folder
 from svgpcr_client.study.folder import GirderStudy
 
-RESULTS = ("model", "evaluation", "suggestions")
+RESULTS = ("model", "evaluation", "table", "suggestions")
 
 
 def fetch(server: Server, source: Record, folder: Path) -> Iterator[Path]:
@@ -70,7 +71,7 @@ def _layer_name(item: Record, document: Record) -> str:
     mark = layer_mark(document)
     kind = f"as {mark['as']}" if mark.get("as") else mark.get("kind")
     part = ".region" if mark.get("region") else ""
-    return file_name(f"{PurePath(item['name']).stem}.{kind}{part}")
+    return file_name(f"{stem_of(item['name'])}.{kind}{part}")
 
 
 def _write(path: Path, content: bytes) -> Path:

@@ -2,7 +2,7 @@
 
 import tempfile
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -35,7 +35,7 @@ def install(server: Server, image: str, pull: bool, progress: Progress = silent)
     yield f"Image: {image}"
     _try_a_job(server, image, progress)
     yield "Trial job: learnt from a generated study, and posted a layer"
-    yield f"Button: {_button(server, plugins)}"
+    yield f"Button: {button_state(server)}"
 
 
 def register_image(server: Server, image: str, pull: bool = False) -> None:
@@ -49,8 +49,9 @@ def register_image(server: Server, image: str, pull: bool = False) -> None:
         )
 
 
-def _button(server: Server, plugins: Sequence[str]) -> str:
-    if "svgpcr" not in plugins:
+def button_state(server: Server) -> str:
+    """Whether the viewer has the button, and if not, why."""
+    if "svgpcr" not in server.get("system/plugins")["loaded"]:
         return "missing. The tasks are under Analyses; for the button, install plugin/."
     plugin = server.find("svgpcr") or {}
     if plugin.get("version") != __version__:

@@ -4,8 +4,9 @@ import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import shapely
 from shapely.geometry.base import BaseGeometry
@@ -15,7 +16,9 @@ from svgpcr.annotations.layers import drawing_document
 from svgpcr.errors import ServerError
 from svgpcr.progress import Progress, silent, tracked
 from svgpcr.study.local import LocalStudy, StudySlide
+from svgpcr.study.slide_table import COLUMNS, SLIDE_TABLE
 from svgpcr.study.survey import survey
+from svgpcr.tables import write_csv
 from svgpcr_client.conventions.study import is_config, is_slide
 from svgpcr_client.places import locate
 from svgpcr_client.rest.documents import add_document, own_documents_on, whole_document
@@ -67,6 +70,7 @@ def upload_study(
                     f"{annotator}'s outlines on {name} were edited on the server, and stay as "
                     "they are. Delete them there to upload them again."
                 )
+    warnings += _slide_table(server, study, folder)
     return Uploaded(items, (*warnings, *_settings(server, study, folder, found.colors)))
 
 
@@ -83,11 +87,23 @@ def _settings(
             _file(server, ensure_item(server, folder, model.name), model)
             config = replace(config, model=model.name)
         upload_settings(server, folder, config)
-    elif not {login, server.user_id} & set(remote.config.importers):
+    elif not {login, server.user_id} & set(remote.settings.importers):
         yield (
             f"The svgpcr.yaml in {folder['name']} was kept. Add {login} to its importers, "
             "or other people's jobs will credit all these outlines to that account."
         )
+
+
+def _slide_table(server: Server, study: LocalStudy, folder: Record) -> Iterator[str]:
+    """It stays a file, since blinded annotators' copies of a slide would show its metadata."""
+    there = GirderStudy(server, folder).settings.slides
+    if study.config.slides and not there:
+        with TemporaryDirectory() as scratch:
+            path = Path(scratch, SLIDE_TABLE)
+            write_csv(path, tuple(COLUMNS), map(astuple, study.config.slides.values()))
+            upload_path(server, ensure_item(server, folder, SLIDE_TABLE), path)
+    elif study.config.slides and there != study.config.slides:
+        yield f"The {SLIDE_TABLE} in {folder['name']} differs, and was kept. Delete it to renew it."
 
 
 def _slide(server: Server, folder: Record, slide: StudySlide) -> Record:

@@ -1,6 +1,5 @@
 """The routes behind the button and its dialog."""
 
-import json
 from importlib.metadata import version
 from typing import Any
 
@@ -14,7 +13,6 @@ from girder.models.folder import Folder
 from girder.models.item import Item
 from girder_jobs.models.job import Job
 from girder_large_image_annotation.constants import ANNOTATION_ACCESS_FLAG
-from slicer_cli_web.rest_slicer_cli import genHandlerToRunDockerCLI
 
 from girder_svgpcr import drawings, jobs, scale, stored
 from girder_svgpcr.conventions.marks import Record
@@ -50,6 +48,8 @@ class Svgpcr(Resource):  # type: ignore[misc]
         self.route("GET", ("item", ":id", "job"), self.job)
         self.route("GET", ("item", ":id", "styles"), self.styles)
         self.route("POST", ("item", ":id", "run"), self.run)
+        self.route("GET", ("item", ":id", "table"), self.table)
+        self.route("POST", ("item", ":id", "table"), self.measure)
         if is_guarded:
             self.route("GET", ("item", ":id", "shared"), self.shared)
 
@@ -81,6 +81,7 @@ class Svgpcr(Resource):  # type: ignore[misc]
             "obstacle": obstacle and str(obstacle),
             "reportFileId": stored.latest_result(item, user, "model").get("report"),
             "evaluationFileId": stored.latest_result(item, user, "evaluation").get("page"),
+            "hasMaps": stored.has_maps(study.items, user),
             "queue": stored.review_queue(study.items, user),
             "job": job,
             "jobId": job["id"] if job and job["state"] in ("waiting", "running") else None,
@@ -143,16 +144,29 @@ class Svgpcr(Resource):  # type: ignore[misc]
         if mpp:
             scale.remember_pixel_size(item, user, mpp)
         published.hand_down()
-        chosen = {"share": share, "region": region, "utc_offset": offset}
-        values = {name: json.dumps(value) for name, value in chosen.items() if value is not None}
-        # slicer_cli_web fills in the two empty strings, with a new token of the caller's.
-        values |= {
-            "slide": str(item["largeImage"]["fileId"]),
-            "girderApiUrl": "",
-            "girderToken": "",
-        }
-        job = genHandlerToRunDockerCLI(jobs.run_task(user))(self, values)
-        return Job().load(job["_id"], force=True)
+        slide = item["largeImage"]["fileId"]
+        return jobs.start(
+            self, jobs.RUN, slide=slide, share=share, region=region, utc_offset=offset
+        )
+
+    @access.user  # type: ignore[untyped-decorator]
+    @filtermodel(Job)  # type: ignore[untyped-decorator]
+    @autoDescribeRoute(  # type: ignore[untyped-decorator]
+        _about_a_slide("Start a job, as you, that makes the table of the maps in a slide's study.")
+    )
+    def measure(self, item: Record) -> Any:
+        study = Study.around(_folder_of(item), self.getCurrentUser())
+        return jobs.start(self, jobs.MEASURE, study=study.folder["_id"])
+
+    @_reading(_about_a_slide("Show how your last table of a slide's study stands."))  # type: ignore[untyped-decorator]
+    def table(self, item: Record) -> Record | None:
+        user = self.getCurrentUser()
+        study = Study.around(_folder_of(item), user)
+        if not (job := jobs.last_job(jobs.MEASURE, user, study=study.folder["_id"])):
+            return None
+        made = stored.latest_result(item, user, "table", since=job["created"])
+        files = {"tableFileId": made.get("table"), "sheetFileId": made.get("sheet")}
+        return jobs.standing(job, user, bool(made)) | files
 
 
 def _folder_of(item: Record) -> Record:
@@ -171,8 +185,6 @@ def _obstacle(item: Record, user: Record, published: PublishedModel) -> Exceptio
         reason = AccessException(
             "You may not annotate this folder, so a map cannot be added. Ask its owner to let you."
         )
-    elif jobs.run_task(user) is None:
-        reason = RestException(
-            "SVGPCR's image is not installed on this server. Ask an administrator to install it."
-        )
+    elif jobs.find_task(jobs.RUN, user) is None:
+        reason = RestException(jobs.NOT_INSTALLED)
     return reason

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 from girder.constants import AccessType, SortDir
@@ -37,7 +38,11 @@ def has_other_readers(document: Record) -> bool:
     return bool(document.get("public") or access.get("groups") or others)
 
 
-def latest_result(slide: Record, user: Record, kind: str) -> Record:
+def has_maps(slides: Sequence[Record], user: Record) -> bool:
+    return bool(readable_documents(slides, user, {KIND: "tissue"}, fields=["access"], limit=1))
+
+
+def latest_result(slide: Record, user: Record, kind: str, since: datetime | None = None) -> Record:
     """The mark of the last result of this kind that `user` got for a study with `slide`.
 
     Only her own account is searched, because a result's page opens as a page of this server.
@@ -49,6 +54,7 @@ def latest_result(slide: Record, user: Record, kind: str) -> Record:
         "creatorId": user["_id"],
         "baseParentId": user["_id"],
     }
+    query |= {"created": {"$gte": since}} if since else {}
     return mark_of(max(Item().find(query), key=last_used, default={}))
 
 

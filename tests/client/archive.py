@@ -5,9 +5,11 @@ import json
 import uuid
 from dataclasses import dataclass
 
+import shapely
 from click.testing import CliRunner
 from girder_client import HttpError
 
+from svgpcr.annotations.formats.dsa import read_documents
 from svgpcr_cli.tasks.main import main
 from svgpcr_client.jobs import Job
 from svgpcr_client.rest.server import Server
@@ -80,9 +82,12 @@ class Person:
             and (folder is None or item["meta"]["svgpcr"].get("study") == folder["_id"])
         ]
 
-    def arguments(self, task, *ids, api_url=None, **options):
+    def arguments(self, task, *ids, api_url=None, token=None, **options):
         """As slicer_cli_web passes them."""
-        options |= {"girderApiUrl": api_url or self.server.api_url, "girderToken": self.job_token}
+        options |= {
+            "girderApiUrl": api_url or self.server.api_url,
+            "girderToken": token or self.job_token,
+        }
         flags = [part for name, value in options.items() for part in (f"--{name}", str(value))]
         return [task, *flags, *ids]
 
@@ -117,3 +122,16 @@ def set_access(owner, folder, levels, public=False):
     ]
     access = {"access": json.dumps({"users": users}), "public": public}
     owner.client.put(f"folder/{folder['_id']}/access", access)
+
+
+def shapes_of(document):
+    [drawing] = read_documents({"elements": document["elements"]}, "layer")
+    names = {shape.label.name for shape in drawing.shapes}
+    return {
+        name: shapely.union_all([s.geometry for s in drawing.shapes if s.label.name == name])
+        for name in names
+    }
+
+
+def download(person, file):
+    return person.client.get(f"file/{file}/download", jsonResp=False).content

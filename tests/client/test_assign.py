@@ -5,19 +5,21 @@ import json
 import pytest
 import shapely
 
+from stack.tasks import register_tasks
 from svgpcr.annotations.layers import drawing_document
 from svgpcr.errors import StudyError
 from svgpcr.grid import Box
 from svgpcr.study.survey import survey
+from svgpcr.trained.model import model_from_bytes
 from svgpcr_client.assign.plans import Region, read_plan
-from tests.client.archive import OWN, READ, file_id, set_access, square
+from tests.client.archive import OWN, READ, Person, download, file_id, mark, set_access, square
 
 HEADER = "slide,annotator,left,top,width,height"
 
 
 def own_slides(person, line):
     folder_id = line.rpartition("/")[2]
-    return {item["name"]: item for item in person.client.listItem(folder_id)}
+    return {item["name"].partition(" ")[0]: item for item in person.client.listItem(folder_id)}
 
 
 def marked_regions(person, item):
@@ -85,6 +87,80 @@ def test_a_plan_adds_to_the_same_folders_round_after_round(
     assert sorted(items) == [".histomicsui_config.yaml", "unseen.tiff"]
     boxes = [layer["annotation"]["elements"][0] for layer in careful.layers(items["unseen.tiff"])]
     assert [(box["center"][0], box["width"]) for box in boxes] == [(50, 100), (734, 68)]
+
+
+def test_later_rounds_keep_the_classes_and_give_new_regions_to_each(
+    svgpcr, logged_in, girder_server, lead, crowd, new_folder, generated, tmp_path
+):
+    folder, (ann, bob, late) = new_folder(members=[]), crowd.values()
+    lead.add_slide(folder, generated.held_out)
+    logged_in(lead)
+
+    def assign(*flags):
+        lines = svgpcr("dsa", "assign", folder["_id"], *flags).stdout.splitlines()
+        return {line.split("\t")[0]: line for line in lines}
+
+    def round_for(*people, classes=()):
+        flags = [flag for one in people for flag in ("--annotator", one.login.upper())]
+        lines = assign(*flags, *classes, "--shared", 1, "--regions", 1, "--region-um", 64)
+        copies = [(one, own_slides(one, lines[one.login])["unseen.tiff"]) for one in people]
+        return [{box.bounds for box in marked_regions(*copy)} for copy in copies]
+
+    hers, his = round_for(ann, bob, classes=("--class", "tumor", "--class", "necrosis"))
+    [joiners] = round_for(late)
+    assert (len(joiners), joiners & (hers | his)) == (2, hers & his)
+    hers_now, his_now = round_for(ann, bob)
+    assert (len(hers_now), len(hers_now & his_now), len(hers_now | his_now | joiners)) == (4, 2, 7)
+
+    (tmp_path / "plan.csv").write_text(f"{HEADER}\nUNSEEN,{ann.login},0,0,50,50")
+    line = assign("--plan", tmp_path / "plan.csv")[ann.login]
+    copy = own_slides(ann, line)["unseen.tiff"]
+    offered = ann.client.get(f"folder/{copy['folderId']}/yaml_config/.histomicsui_config.yaml")
+    assert [one["id"] for one in offered["annotationGroups"]["groups"]] == ["tumor", "necrosis"]
+    assert all(layer["annotation"]["display"]["visible"] for layer in ann.layers(copy))
+
+    second = Person.new(girder_server, "second")
+    set_access(lead, folder, [(lead, OWN), (second, OWN)])
+    logged_in(second)
+    flags = "dsa", "assign", folder["_id"], "--plan", tmp_path / "plan.csv"
+    assert f"belongs to {lead.login}" in svgpcr(*flags, status=1).stderr
+
+
+def test_a_blinded_annotator_maps_with_the_published_model(
+    svgpcr, logged_in, girder_server, clicked, lead, careful, careless, new_folder, generated
+):
+    register_tasks(girder_server)
+    folder, named = new_folder(members=[]), download(careful, clicked.model_id)
+    lead.add_slide(folder, generated.held_out)
+    logged_in(lead)
+    assign = "dsa", "assign", folder["_id"], "--annotator", careless.login, "--region-um", 64
+    line = svgpcr(*assign, "--class", "tumor").stdout.strip()
+    copy = own_slides(careless, line)["unseen.tiff"]
+    route = f"svgpcr/item/{copy['_id']}"
+
+    def publish(name, content):
+        lead.client.delete(
+            f"item/{next(lead.client.listItem(folder['_id'], name='svgpcr.yaml'))['_id']}"
+        )
+        lead.add_file(folder, name, content)
+        lead.add_file(folder, "svgpcr.yaml", f"model: {name.upper()}".encode())
+
+    def mapped_with():
+        careless.client.put(f"job/{careless.client.post(f'{route}/run')['_id']}/cancel")
+        log, _ = careless.run("RunSVGPCR", file_id(copy), region="0,0,200,200")
+        assert mark(careless.layers(copy)[-1])["model"] == mark(clicked.layer)["model"]
+        [file] = careless.client.listFile(own_slides(careless, line)["Published"]["_id"])
+        assert careful.login.encode() not in download(careless, file["_id"])
+        return log
+
+    publish("v1", model_from_bytes(named, "model").anonymous().to_bytes())
+    assert careless.client.get(route)["model"] == "V1"
+    assert "published model v1" in mapped_with()
+
+    publish("v2", named)  # It rates the others, so only `assign` can hand it down.
+    assert "you may not read" in careless.client.get(route)["obstacle"]
+    svgpcr(*assign)
+    assert "published model v2" in mapped_with()
 
 
 def test_a_study_that_would_not_be_blind_is_refused_before_anything_is_made(

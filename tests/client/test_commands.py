@@ -1,5 +1,6 @@
 """`svgpcr dsa` on a real Girder. Its jobs are really queued; the test itself then runs them."""
 
+import hashlib
 import json
 import shutil
 from types import SimpleNamespace
@@ -8,6 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from stack.tasks import register_tasks
+from svgpcr.annotations import layers
 from svgpcr.study.local import LocalStudy
 from svgpcr.study.survey import survey
 from svgpcr.trained.model import load_model
@@ -91,6 +93,27 @@ def test_upload_keeps_who_drew_what_for_everyone_and_resumes(
 
     shutil.copy(generated.held_out, local / "slide-1.tiff")
     assert "different slide-1" in svgpcr("dsa", "upload", local, folder["_id"], status=1).stderr
+
+
+def test_upload_and_assign_change_nothing_after_an_upgrade(
+    svgpcr, logged_in, lead, careful, new_folder, generated, tmp_path, monkeypatch
+):
+    folder, plan = new_folder(members=[]), tmp_path / "plan.csv"
+    plan.write_text(f"slide,annotator,left,top,width,height\nslide-1,{careful.login},0,0,90,90")
+    logged_in(lead)
+
+    def documents():
+        svgpcr("dsa", "upload", generated.folder, folder["_id"])
+        svgpcr("dsa", "assign", folder["_id"], "--plan", plan)
+        return [one for listed in lead.study(folder).documents.values() for one in listed]
+
+    with monkeypatch.context() as earlier:  # Another release writes other bytes, and other hashes.
+        earlier.setattr(layers, "__version__", "0.1.1")
+        earlier.setattr(layers, "FILL_OPACITY", 0.25)
+        earlier.setattr(hashlib, "sha256", hashlib.sha1)
+        before = documents()
+    assert len(before) == 3 + 3 + 1
+    assert documents() == before
 
 
 def test_a_folder_reports_each_slides_outcome_and_skips_finished_ones(

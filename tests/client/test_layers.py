@@ -16,6 +16,7 @@ from svgpcr.maps.tissue_map import TissueMap
 from svgpcr.slides.tissue import TissueMask
 from svgpcr_client.rest.server import Server
 from svgpcr_client.results.layers import Layer, post_layers, require_annotating
+from svgpcr_client.results.maps import maps_in
 from svgpcr_client.results.storage import private_folder
 from svgpcr_client.runner.maps import tissue_layer
 from svgpcr_client.study.slide import GirderSlide
@@ -73,6 +74,51 @@ def test_only_the_users_own_untouched_map_is_replaced(lead, careful, slide):
     changed(lambda document: None)
     new = post(lead, slide)
     assert ids(lead, slide) == kept + new
+
+
+def test_a_shared_map_gives_way_only_to_a_shared_one(lead, careful, slide):
+    [opened_up] = post(careful, slide)
+    readers = [{"id": careful.id, "level": OWN}, {"id": lead.id, "level": 0}]
+    careful.client.put(f"annotation/{opened_up}/access", {"access": json.dumps({"users": readers})})
+    shared, private = post(careful, slide, share=True), post(careful, slide)
+    assert ids(careful, slide) == [opened_up, *shared, *private]
+    newer = post(careful, slide, share=True)
+    assert ids(careful, slide) == [opened_up, *newer]
+
+
+def test_a_map_replaces_those_that_it_covers_with_their_companions(careful, slide):
+    def run(*bounds):
+        region = shapely.box(*bounds).wkt if bounds else None
+        companions = layer(kind="uncertainty", region=region), layer(region=region, **{"as": "x"})
+        return post(careful, slide, *companions, layer(kind="consensus"), layer(region=region))
+
+    def plain(*bounds):
+        return post(careful, slide, layer(region=shapely.box(*bounds).wkt))
+
+    run(100, 100, 200, 200)
+    across = plain(250, 250, 400, 400)
+    covering = plain(101, 0, 300, 300)
+    assert ids(careful, slide) == across + covering
+
+    *companions, named = run(500, 500, 600, 600)
+    careful.client.put(f"annotation/{named}", json={"name": "Keep this"})
+    whole = post(careful, slide)
+    assert ids(careful, slide) == [*companions, named, *whole]
+
+
+def test_layers_of_0_1_are_replaced_by_the_same_rules(careful, slide):
+    """They say neither whether they are shared, nor how many elements they had."""
+    document = layer().document
+    mark({"annotation": document}).update(version="0.1.1", name=document["name"], posting="old")
+    shared = careful.draw(slide, document)["_id"]
+    scratch = private_folder(careful.server).item("Layers being posted", kind="other")
+    private = careful.draw(scratch, document | {"elements": []})["_id"]
+    careful.client.put(f"annotation/{private}", {"itemId": slide["_id"]}, json=document)
+    assert ids(careful, slide) == [shared, private]
+    assert careful.study({"_id": slide["folderId"]}).drawings("unseen") == []
+
+    new = post(careful, slide)
+    assert ids(careful, slide) == [shared, *new]
 
 
 def test_an_edit_made_while_the_job_posts_is_kept(careful, slide, proxy):
@@ -160,6 +206,8 @@ def test_an_intricate_private_map_is_a_pixelmap_that_goes_with_its_layer(
         red = np.array(Image.open(io.BytesIO(tile.content)))[:100, :100, 0]
         assert np.array_equal(red, intricate.labels[::step, ::step][:100, :100])
     assert not lead.can_read(item)
+    [stored], part = maps_in(careful.study({"_id": slide["folderId"]})), shapely.box(40, 70, 70, 99)
+    assert stored.areas_within(part) == intricate.areas_within(part)
     assert results.orphaned_pixelmaps() == []
 
     post(careful, slide, tissue_layer(intricate, intricate.document(), results), share=True)

@@ -11,6 +11,7 @@ from slicer_cli_web.cli_utils import as_model, get_cli_parameters, is_on_girder
 
 from svgpcr.options import (
     EvaluateOptions,
+    MeasureOptions,
     PredictOptions,
     RunOptions,
     SlideOptions,
@@ -29,6 +30,7 @@ GROUPS = {
     "TrainSVGPCR": (TrainOptions, ResultOptions, SlideOptions, RunOptions),
     "PredictSVGPCR": (PredictOptions, LayerOptions, SlideOptions, RunOptions),
     "EvaluateSVGPCR": (EvaluateOptions, TrainOptions, ResultOptions, SlideOptions, RunOptions),
+    "MeasureSVGPCR": (MeasureOptions, ResultOptions),
     "SuggestSVGPCR": (SuggestOptions, TrainOptions, ResultOptions, SlideOptions, RunOptions),
 }
 

@@ -1,30 +1,32 @@
 """The tasks, from their command line to what they leave on a real Girder."""
 
 import json
+import re
 
 import pytest
 import shapely
+from PIL import Image
 
-from svgpcr.annotations.formats.dsa import read_documents
+from svgpcr.errors import ServerError
 from svgpcr.maps.dice import dice
 from svgpcr.simulate.slide import COLORS
 from svgpcr.trained.model import model_from_bytes
-from tests.client.archive import OWN, READ, WRITE, file_id, mark, set_access
+from svgpcr_client.fetch import fetch
+from svgpcr_client.rest.server import Server
+from svgpcr_client.results.storage import private_folder
+from tests.client.archive import (
+    OWN,
+    READ,
+    WRITE,
+    download,
+    file_id,
+    mark,
+    set_access,
+    shapes_of,
+    square,
+)
 
 VIEW = "100, 100, 300, 200"
-
-
-def shapes_of(document):
-    [drawing] = read_documents({"elements": document["elements"]}, "layer")
-    names = {shape.label.name for shape in drawing.shapes}
-    return {
-        name: shapely.union_all([s.geometry for s in drawing.shapes if s.label.name == name])
-        for name in names
-    }
-
-
-def download(person, file):
-    return person.client.get(f"file/{file}/download", jsonResp=False).content
 
 
 def test_one_click_maps_the_slide_in_the_annotators_colours(clicked, generated, crowd):
@@ -92,7 +94,11 @@ def test_extra_layers_and_files_come_on_request(clicked, careful, careless):
     slide = clicked.items["slide-2"]
     wanted = {"uncertainty": "true", "consensus": "true", "probabilities": "true"}
     _, job = careful.run(
-        "PredictSVGPCR", file_id(slide), clicked.model_id, as_annotator=careless.login, **wanted
+        "PredictSVGPCR",
+        file_id(slide),
+        clicked.model_id,
+        as_annotator=careless.login.upper(),
+        **wanted,
     )
     layers = careful.layers(slide)
     assert [(mark(layer)["kind"], mark(layer).get("as")) for layer in layers] == [
@@ -102,6 +108,8 @@ def test_extra_layers_and_files_come_on_request(clicked, careful, careless):
         ("tissue", None),
     ]
     assert all(layer["annotation"]["elements"] for layer in layers[1:])
+    colors = [{one["lineColor"] for one in layer["annotation"]["elements"]} for layer in layers]
+    assert colors[0] and not colors[0] & colors[3]
     files = careful.client.listFile(dict(job.stored)["maps"])
     assert "slide-2.probabilities.tiff" in [file["name"] for file in files]
 
@@ -162,14 +170,28 @@ def test_a_model_is_shared_on_request_by_someone_who_may_write(
     assert lead.study(clicked.folder).slide_names == ["slide-1", "slide-2", "unseen"]
 
 
-def test_evaluate_stores_a_private_table(clicked, careful, lead):
-    options = {"truth": careful.login, "methods": "svgp-mv, raykar"}
-    _, job = careful.run("EvaluateSVGPCR", clicked.folder["_id"], **options)
-    [(_, item)] = job.stored
+def test_the_latest_evaluation_is_the_last_even_if_shared(clicked, careful, lead, crowd, tmp_path):
+    options = {"truth": careful.login.upper(), "methods": "SVGP-MV, raykar", "share": "true"}
+    older = private_folder(careful.server).item(
+        "Old", kind="evaluation", study=clicked.folder["_id"]
+    )
+    members = [(one, READ) for one in crowd.values()]
+    set_access(lead, clicked.folder, [(lead, OWN), *members[1:], (careful, WRITE)])
+    try:
+        _, job = careful.run("EvaluateSVGPCR", clicked.folder["_id"], **options)
+    finally:
+        set_access(lead, clicked.folder, [(lead, OWN), *members])
+    (_, item), (_, shared) = job.stored
     files = {file["name"]: file["_id"] for file in careful.client.listFile(item)}
     rows = download(careful, files["results.csv"]).decode().splitlines()
     assert [row.split(",")[0] for row in rows] == ["method", "svgp-mv", "raykar"]
-    assert not lead.can_read(f"item/{item}")
+    assert (lead.can_read(f"item/{item}"), lead.can_read(f"item/{shared}")) == (False, True)
+    state = careful.client.get(f"svgpcr/item/{clicked.unseen['_id']}")
+    assert state["evaluationFileId"] == files["evaluation.html"]
+    assert tmp_path / "evaluation" / "results.csv" in fetch(
+        careful.server, clicked.folder, tmp_path
+    )
+    careful.client.delete(f"item/{older['_id']}")
 
 
 def test_suggest_stores_tables_and_private_layers_and_replaces_them(clicked, careful, lead):
@@ -206,3 +228,60 @@ def test_the_local_commands_take_folders_and_slides_on_the_server(
     )
     assert min(dice(served, local).values()) > 0.98
     assert min(dice(served, shapes_of(clicked.layer["annotation"])).values()) > 0.999
+
+
+def test_the_latest_model_is_that_of_the_last_run_even_if_it_was_made_earlier(
+    clicked, careful, tmp_path
+):
+    def latest(**options):
+        careful.run("TrainSVGPCR", clicked.folder["_id"], **options)
+        list(fetch(careful.server, clicked.folder, tmp_path))
+        report = careful.client.get(f"svgpcr/item/{clicked.unseen['_id']}")["reportFileId"]
+        assert (tmp_path / "model" / "report.html").read_bytes() == download(careful, report)
+        return report
+
+    plain = clicked.model["meta"]["svgpcr"]["report"]
+    assert latest(experts=careful.login.upper()) != plain
+    assert latest() == plain
+    for item in careful.stored("model", clicked.folder):
+        if item["_id"] != clicked.model["_id"]:
+            careful.client.delete(f"item/{item['_id']}")
+
+
+def test_any_file_of_a_stored_model_stands_for_it_and_a_name_tells_a_map(clicked, careful, slide):
+    [table] = (f for f in careful.client.listFile(clicked.model["_id"]) if "people" in f["name"])
+    careful.run("PredictSVGPCR", file_id(slide), table["_id"], region=VIEW, overlap="0,5")
+    careful.run("PredictSVGPCR", file_id(slide), table["_id"], region="0,0,64,64", share="true")
+    private, shared = (layer["annotation"] for layer in careful.layers(slide))
+    time = r"SVGPCR tissue map, 20\d\d-\d\d-\d\d \d\d:\d\d UTC"
+    assert re.fullmatch(rf"{time}, 0\.15 × 0\.10 mm, private", private["name"])
+    assert re.fullmatch(rf"{time}, 0\.03 × 0\.03 mm, shared", shared["name"])
+    assert (private["display"], shared.get("display")) == ({"visible": True}, None)
+
+
+def test_a_job_revokes_a_token_that_was_made_for_it_even_if_it_fails(girder_server, careful, slide):
+    token = girder_server.single_use_token(careful)
+    careful.run("RunSVGPCR", file_id(slide), token=careful.token, status=1)
+    assert careful.client.get("user/me")["_id"] == careful.id
+    _, job = careful.run("RunSVGPCR", file_id(slide), token=token, status=1)
+    assert "at least two" in job.reason
+    with pytest.raises(ServerError, match="expired"):
+        Server(girder_server.api_url, token).seconds_left()
+
+
+def test_a_slide_with_no_pixel_size_stops_no_other_and_counts_once_it_has_one(
+    clicked, careful, lead, generated, tmp_path
+):
+    Image.open(generated.held_out).save(tmp_path / "bare.png")
+    bare = lead.add_slide(clicked.folder, tmp_path / "bare.png")
+    try:
+        careful.draw(bare, square("tumor", 200, 200))
+        log, job = careful.run("TrainSVGPCR", clicked.folder["_id"])
+        assert any("bare.png are left out" in warning for warning in job.warnings)
+        assert "the earlier model is used" in log
+        lead.client.addMetadataToItem(bare["_id"], {"svgpcr_mpp": 0.5})
+        careful.run("PredictSVGPCR", file_id(bare), clicked.model_id, region=VIEW)
+        assert mark(careful.layers(bare)[0])["mpp"] == 0.5
+        assert careful.study(clicked.folder).slide("bare").header.mpp == 0.5
+    finally:
+        lead.client.delete(f"item/{bare['_id']}")

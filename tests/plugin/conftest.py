@@ -28,6 +28,16 @@ class Scene:
             client.post(f"item/{file['itemId']}/tiles", {"fileId": file["_id"]})
         return client.getItem(file["itemId"])
 
+    def add_file(self, name, content):
+        stream = io.BytesIO(content)
+        self.server.admin.client.uploadFile(
+            self.folder["_id"], stream, name, len(content), "folder"
+        )
+
+    def own_item(self, person, mark):
+        [folder] = person.client.listFolder(person.id, "user", name="Public")
+        return person.client.createItem(folder["_id"], "Thing", metadata={"svgpcr": mark})
+
     def draw(self, person, slide, *groups, **attributes):
         square = {"type": "rectangle", "center": [9, 9, 0], "width": 8, "height": 8}
         elements = [square | ({"group": group} if group else {}) for group in groups]

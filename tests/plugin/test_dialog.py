@@ -6,14 +6,18 @@ import pytest
 import requests
 from girder_client import HttpError
 
+from svgpcr import __version__
+from svgpcr.annotations.layers import MARK
+from svgpcr.options import MPP_RANGE
+from svgpcr.study.settings import CONFIG_NAMES
+from svgpcr_client.conventions import marks
+from svgpcr_client.conventions import study as conventions
+from svgpcr_client.installation import button_state
+from svgpcr_client.rest.server import Server
+
 
 def described(person, slide):
     return person.client.get(f"svgpcr/item/{slide['_id']}")
-
-
-def own_item(person, mark):
-    [folder] = person.client.listFolder(person.id, "user", name="Public")
-    return person.client.createItem(folder["_id"], "Thing", metadata={"svgpcr": mark})
 
 
 def test_counts_slides_by_creator_and_group(scene):
@@ -35,6 +39,32 @@ def test_counts_slides_by_creator_and_group(scene):
         },
         {"creator": scene.boris.login, "annotator": "carla", "groups": {"<b>fat</b>": 1}},
     ]
+
+
+def test_describes_the_study_that_a_job_would_use_and_counts_copies_once(scene):
+    admin = scene.server.admin.client
+    originals, copies = [scene.slide() for _ in range(2)], []
+    for person in (scene.anna, scene.boris):
+        own = admin.createFolder(scene.folder["_id"], person.login)["_id"]
+        copies += [admin.post(f"item/{one['_id']}/copy", {"folderId": own}) for one in originals]
+    for copy in copies:
+        scene.draw(scene.anna, copy, "tumor")
+    assert described(scene.anna, copies[0])["folder"] == scene.anna.login
+
+    scene.add_file("SVGPCR.yml", b"classes: {tumor: , necrosis: {color: '#102030'}}")
+
+    state = described(scene.anna, copies[0])
+    assert (state["folder"], state["slides"]) == (scene.folder["name"], 2)
+    assert state["people"][0]["groups"] == {"tumor": 2}
+    assert scene.boris.client.get(f"svgpcr/item/{originals[0]['_id']}/styles") == [
+        {"name": "tumor", "color": None},
+        {"name": "necrosis", "color": "#102030"},
+    ]
+
+
+def test_its_rules_are_the_librarys():
+    assert (conventions.CONFIG_NAMES, conventions.MPP_RANGE) == (CONFIG_NAMES, MPP_RANGE)
+    assert marks.MARK == MARK
 
 
 def test_leaves_out_our_layers_and_what_is_deleted_or_private(scene):
@@ -69,11 +99,11 @@ def test_links_the_callers_newest_report_of_a_study_that_holds_the_slide(scene):
     study = scene.folder["_id"]
     assert described(scene.anna, slide)["reportFileId"] is None
 
-    own_item(scene.anna, {"kind": "model", "study": study, "report": "older"})
-    own_item(scene.anna, {"kind": "model", "study": study, "report": "newest"})
-    own_item(scene.anna, {"kind": "model", "study": "another", "report": "elsewhere"})
-    own_item(scene.anna, {"kind": "draft", "study": study, "report": "unfinished"})
-    borises = own_item(scene.boris, {"kind": "model", "study": study, "report": "his"})
+    scene.own_item(scene.anna, {"kind": "model", "study": study, "report": "older"})
+    scene.own_item(scene.anna, {"kind": "model", "study": study, "report": "newest"})
+    scene.own_item(scene.anna, {"kind": "model", "study": "another", "report": "elsewhere"})
+    scene.own_item(scene.anna, {"kind": "draft", "study": study, "report": "unfinished"})
+    borises = scene.own_item(scene.boris, {"kind": "model", "study": study, "report": "his"})
     assert scene.anna.client.getItem(borises["_id"]), "his folder is public"
 
     assert described(scene.anna, slide)["reportFileId"] == "newest"
@@ -89,7 +119,7 @@ def test_takes_a_login_and_access_to_the_slide(scene):
 def test_a_pixelmaps_item_goes_with_its_layer(scene):
     slide = scene.slide()
     layers = [scene.draw(scene.anna, slide, "tumor")["_id"] for _ in range(2)]
-    gone, kept = (own_item(scene.anna, {"kind": "pixelmap", "layer": one}) for one in layers)
+    gone, kept = (scene.own_item(scene.anna, {"kind": "pixelmap", "layer": one}) for one in layers)
     with pytest.raises(HttpError, match="error 403"):
         scene.outsider.client.delete(f"annotation/{layers[1]}")
 
@@ -121,3 +151,10 @@ def test_the_pages_load_the_buttons_script(girder_server):
         scripts = girder_server.admin.client.get("system/plugin_static_files")["js"]
         [script] = [path.lstrip("/") for path in scripts if "svgpcr" in path]
     assert "Run SVGPCR" in requests.get(f"{girder_server.url}/{script}").text
+
+
+def test_install_says_whether_there_is_a_button(girder_server):
+    said = button_state(Server(girder_server.api_url, girder_server.admin.token))
+    assert girder_server.admin.client.get("svgpcr")["version"] == __version__
+    expected = {3: "installed", 5: "none. The server has no HistomicsUI."}
+    assert said == expected[girder_server.version]

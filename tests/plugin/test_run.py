@@ -99,9 +99,27 @@ def test_says_what_to_do_without_the_image_and_takes_no_task_from_elsewhere(scen
     server.set({setting: scene.folder["_id"]})
     try:
         state = scene.anna.client.get(f"svgpcr/item/{slide['_id']}")
-        assert "image is not installed" in state["obstacle"]
-        with pytest.raises(HttpError, match="image is not installed"):
+        assert "is not installed" in state["obstacle"]
+        with pytest.raises(HttpError, match="is not installed"):
             run(scene.anna, slide)
     finally:
         server.set({setting: task_folder})
         scene.boris.client.delete(f"item/{own['_id']}")
+
+
+def test_a_missing_pixel_size_is_asked_for_once_and_kept_for_everyone(scene):
+    slide = scene.slide()
+
+    def asked(person):
+        return person.client.get(f"svgpcr/item/{slide['_id']}")["pixelSize"]
+
+    assert asked(scene.anna) == {"given": None}
+    for wrong in ("40x", "400", "nan"):
+        with pytest.raises(HttpError, match="must be a number from"):
+            run(scene.anna, slide, mpp=wrong)
+    run(scene.anna, slide, mpp="0,25")
+    run(scene.anna, slide, mpp="0,5")
+    assert asked(scene.boris) == {"given": 0.5}
+    run(scene.boris, slide, mpp="0.5")
+    with pytest.raises(HttpError, match=r"Someone else gave 0\.5"):
+        run(scene.boris, slide, mpp="1")

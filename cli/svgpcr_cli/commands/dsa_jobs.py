@@ -7,6 +7,7 @@ import click
 
 from svgpcr.options import (
     EvaluateOptions,
+    MeasureOptions,
     Options,
     PredictOptions,
     RunOptions,
@@ -14,6 +15,7 @@ from svgpcr.options import (
     SuggestOptions,
     TrainOptions,
 )
+from svgpcr_cli.arguments import region_option
 from svgpcr_cli.flags import with_options
 from svgpcr_cli.terminal import progress_bars, warn
 from svgpcr_client.options import LayerOptions, ResultOptions
@@ -31,12 +33,7 @@ ALL_BUT_METHOD = [name for name in vars(TrainOptions()) if name != "method"]
 @click.command()
 @click.argument("target", metavar="SLIDE|FOLDER")
 @click.option("--model", help="A model on the server. The default is the study's own.")
-@click.option(
-    "--region",
-    default="",
-    metavar="NUMBERS",
-    help="Map only left,top,width,height, or a polygon's x,y pairs, in base pixels.",
-)
+@region_option
 @click.option("--again", is_flag=True, help="Also map the slides that are finished.")
 @click.option(
     "--slide-file",
@@ -54,7 +51,7 @@ ALL_BUT_METHOD = [name for name in vars(TrainOptions()) if name != "method"]
 def run(
     target: str,
     model: str | None,
-    region: str,
+    regions: tuple[str, ...],
     again: bool,
     from_file: bool,
     image: str | None,
@@ -66,14 +63,13 @@ def run(
     running: RunOptions,
 ) -> None:
     """Map a slide, or every slide in a folder, as one job each."""
-    from svgpcr.annotations.region import parse_region
+    from svgpcr.annotations.region import read_region
     from svgpcr_client import batch, connect
     from svgpcr_client.places import locate
     from svgpcr_client.study.models import locate_model
     from svgpcr_client.study.slide import locate_slide
 
-    parse_region(region)
-    server = connect()
+    region, server = read_region(regions or None), connect()
     found = locate(server, target, "folder", "item", "file")
     is_folder = found["_modelType"] == "folder"
     slides = batch.slides_in(server, found) if is_folder else [locate_slide(server, found["_id"])]
@@ -115,6 +111,7 @@ def train(folder: str, image: str | None, wait: bool, **groups: Options) -> None
 
 @click.command()
 @click.argument("folder")
+@click.option("--model", help="Score this model on the server, and train nothing.")
 @image_option
 @wait_option
 @with_options("result", ResultOptions)
@@ -122,9 +119,22 @@ def train(folder: str, image: str | None, wait: bool, **groups: Options) -> None
 @with_options("training", TrainOptions, *ALL_BUT_METHOD)
 @with_options("reading", SlideOptions)
 @with_options("running", RunOptions)
-def evaluate(folder: str, image: str | None, wait: bool, **groups: Options) -> None:
-    """Compare the methods on FOLDER in a job."""
-    _study_job("EvaluateSVGPCR", folder, image, wait, groups)
+def evaluate(
+    folder: str, model: str | None, image: str | None, wait: bool, **groups: Options
+) -> None:
+    """Compare the methods on FOLDER in a job, or score a saved model on it."""
+    _study_job("EvaluateSVGPCR", folder, image, wait, groups, model)
+
+
+@click.command()
+@click.argument("folder")
+@image_option
+@wait_option
+@with_options("result", ResultOptions)
+@with_options("measuring", MeasureOptions)
+def measure(folder: str, image: str | None, wait: bool, **groups: Options) -> None:
+    """Make the table and contact sheet of the maps in FOLDER in a job."""
+    _study_job("MeasureSVGPCR", folder, image, wait, groups)
 
 
 @click.command()
@@ -166,18 +176,25 @@ def cancel(jobs: tuple[str, ...]) -> None:
         running.cancel(server, locate(server, job, "job")["_id"])
 
 
-COMMANDS = [run, train, evaluate, suggest, follow, cancel]
+COMMANDS = [run, train, evaluate, measure, suggest, follow, cancel]
 
 
 def _study_job(
-    task: str, address: str, image: str | None, wait: bool, groups: Mapping[str, Options]
+    task: str,
+    address: str,
+    image: str | None,
+    wait: bool,
+    groups: Mapping[str, Options],
+    model: str | None = None,
 ) -> None:
     from svgpcr_client import connect, jobs
     from svgpcr_client.places import locate
+    from svgpcr_client.study.models import locate_model
 
     server = connect()
     folder = locate(server, address, "folder")
     parameters = {"study": folder["_id"], **jobs.parameters_of(*groups.values())}
+    parameters["model"] = model and locate_model(server, model)["_id"]
     job_id = jobs.submit(server, task, parameters, image)
     _announce(job_id, folder["name"], wait)
     if wait:

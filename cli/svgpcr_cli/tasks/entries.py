@@ -6,6 +6,7 @@ from pathlib import Path
 
 from svgpcr.options import (
     EvaluateOptions,
+    MeasureOptions,
     PredictOptions,
     RunOptions,
     SlideOptions,
@@ -71,14 +72,26 @@ def evaluate(server: Server, arguments: Arguments, job: JobContext) -> None:
     workspace, shared = _study_job(server, arguments, job)
     found = workspace.survey(training.experts)
 
-    from svgpcr.workflows.evaluate import workflow
+    from svgpcr.workflows.evaluate import saved_model, workflow
 
-    evaluation = workflow.evaluate(
-        found, options, training, workspace.run, workspace.cache, job.progress
-    )
+    given = found, options, training, workspace.run, workspace.cache, job.progress
+    if arguments["model"]:
+        model = fetch_model(server, locate_model(server, arguments["model"])).model
+        evaluation = saved_model.evaluate(model, *given)
+    else:
+        evaluation = workflow.evaluate(*given)
     for line in evaluation.summary().splitlines():
         job.say(line)
     workspace.keep("evaluation", evaluation.write, shared)
+
+
+def measure(server: Server, arguments: Arguments, job: JobContext) -> None:
+    options = chosen(MeasureOptions, arguments)
+    workspace, shared = _study_job(server, arguments, job)
+
+    from svgpcr_client.runner.table import keep_table
+
+    keep_table(workspace, options, shared)
 
 
 def suggest(server: Server, arguments: Arguments, job: JobContext) -> None:
@@ -95,6 +108,7 @@ ENTRIES: dict[str, Callable[[Server, Arguments, JobContext], None]] = {
     "TrainSVGPCR": train,
     "PredictSVGPCR": predict,
     "EvaluateSVGPCR": evaluate,
+    "MeasureSVGPCR": measure,
     "SuggestSVGPCR": suggest,
 }
 

@@ -2,6 +2,7 @@
 
 from svgpcr.options import (
     EvaluateOptions,
+    MeasureOptions,
     PredictOptions,
     RunOptions,
     SlideOptions,
@@ -17,6 +18,9 @@ BY_ID = {"reference": "_girder_id_"}
 SLIDE = Parameter("slide", "image", "Slide", "The slide to map.", attributes=BY_ID, required=True)
 MODEL = Parameter(
     "model", "file", "Model", "A stored or published model.", attributes=BY_ID, required=True
+)
+SCORED_MODEL = Parameter(
+    "model", "file", "Model", "A stored model to score, in place of training.", attributes=BY_ID
 )
 STUDY = Parameter(
     "study", "directory", "Study", "A folder of annotated slides.", attributes=BY_ID, required=True
@@ -90,11 +94,16 @@ TASKS = {
         "Evaluate SVGPCR",
         "Scores SVGPCR and its rivals on parts of the study that they did not learn from.",
         (
-            _study(*declared(EvaluateOptions)),
+            _study(*declared(EvaluateOptions), SCORED_MODEL),
             Section(LEARNING.label, (*declared(TrainOptions, but=("method",)),)),
             COMPUTING,
             SERVER,
         ),
+    ),
+    "MeasureSVGPCR": Task(
+        "Measure SVGPCR maps",
+        "Makes one table of the areas, shares and verdicts of the maps in a folder.",
+        (_study(*declared(MeasureOptions)), SERVER),
     ),
     "SuggestSVGPCR": Task(
         "Suggest work with SVGPCR",

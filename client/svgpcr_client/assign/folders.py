@@ -18,13 +18,12 @@ from svgpcr.workflows.suggest.results import rectangle
 from svgpcr_client.assign.accounts import Region, account_of, annotator_folders, assigned_regions
 from svgpcr_client.assign.blinding import exposures, restrict
 from svgpcr_client.assign.published import hand_down
-from svgpcr_client.conventions.marks import AREAS_KEY
+from svgpcr_client.conventions.marks import AREAS_KEY, MPP_KEY
 from svgpcr_client.conventions.study import annotator_folder_name, is_config
 from svgpcr_client.rest.items import OWN, ensure_folder, items_in
 from svgpcr_client.rest.server import Record
 from svgpcr_client.results.layers import Layer, post_layers
 from svgpcr_client.results.storage import private_folder
-from svgpcr_client.study.catalogue import study_folder
 from svgpcr_client.study.folder import GirderStudy
 from svgpcr_client.study.groups import OfferedGroups, offer_classes
 from svgpcr_client.study.models import published_model
@@ -58,7 +57,7 @@ def assign(
             f"The study would not be blind: {listed(seen, 3)}. Take that access away, or assign "
             "anyway with --allow-seen."
         )
-    whole = GirderStudy(server, study_folder(server, study.folder["_id"]))
+    whole = GirderStudy.around(server, study.folder["_id"])
     model, colors = published_model(whole), _colors(study, classes)
     marked = set(assigned_regions(study))
     folders = _own_folders(study, users.values())
@@ -76,7 +75,7 @@ def assign(
         assigned.append(Assigned(login, folder, sum(map(len, boxes[name].values()))))
     for folder in folders.values():
         offer_classes(server, folder, colors, no_default=True)
-    hand_down(server, model, whole.config.model or "", folders.values())
+    hand_down(server, model, whole.settings.model or "", folders.values())
     return assigned
 
 
@@ -148,8 +147,10 @@ def _copy_in(folder: Record, study: GirderStudy, slide: str) -> Record:
     # By default a copy takes every document along, even those that the copier cannot read.
     route = f"item/{copies[0]['_id']}/copy"
     copy = dict(server.post(route, folderId=folder["_id"], copyAnnotations=False))
-    if AREAS_KEY in (copy.get("meta") or {}):
-        server.put(f"item/{copy['_id']}/metadata", {AREAS_KEY: None})
+    # She may not read the slides.csv that gives a pixel size, and a map's areas would sway her.
+    options = study.slide(slide).options
+    notes = {AREAS_KEY: None, MPP_KEY: options.force_mpp or options.mpp}
+    server.put(f"item/{copy['_id']}/metadata", notes)
     return copy
 
 

@@ -5,13 +5,12 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from svgpcr.sampling.regions import spread_regions
-
 from svgpcr.annotations import limits
 from svgpcr.errors import StudyError
 from svgpcr.grid import Box
 from svgpcr.options import SuggestOptions
 from svgpcr.progress import Progress, silent
+from svgpcr.sampling.regions import spread_regions
 from svgpcr.tables import Row, read_csv
 from svgpcr_client.assign.accounts import Region, account_of, assigned_regions
 from svgpcr_client.study.folder import GirderStudy

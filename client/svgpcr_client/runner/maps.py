@@ -13,7 +13,7 @@ from svgpcr.maps.tissue_map import TissueMap
 from svgpcr.trained.model import TissueModel
 from svgpcr.workflows.consensus import consensus_document
 from svgpcr.workflows.mapping import Mapper
-from svgpcr_client.conventions.marks import AREAS_KEY, MARK, layer_mark
+from svgpcr_client.conventions.marks import AREAS_KEY, layer_mark
 from svgpcr_client.rest.items import ensure_large_image, upload_path
 from svgpcr_client.results.layers import Layer
 from svgpcr_client.results.pictures import overlay
@@ -62,26 +62,28 @@ def map_layers(
 
 def tissue_layer(tissue_map: TissueMap, polygons: Document, private: ResultFolder) -> Layer:
     """Polygons; but where they had to be coarsened, a private layer shows every cell instead."""
-    mark = layer_mark(polygons) | {"colors": dict(tissue_map.colors)}
-    document = polygons | {"description": legend(tissue_map), "attributes": {MARK: mark}}
+    document = polygons | {"description": legend(tissue_map)}
     if not tissue_map.traced.coarsened:
         return Layer(document)
     return Layer(document, partial(_as_pixelmap, tissue_map, document, private))
 
 
 def legend(tissue_map: TissueMap) -> str:
-    """Each class's area, and its share of the classified tissue."""
-    areas = tissue_map.areas_mm2
-    if not (total := sum(areas.values())):
-        return "The map is empty."
-    shares = (f"{name} {area:.3g} mm² ({area / total:.0%})" for name, area in areas.items())
-    return f"Areas: {', '.join(shares)}. For {NOTICE}."
+    """Any reasons for doubt, then each class's area and its share of the classified tissue."""
+    areas, doubt = tissue_map.areas, " ".join(tissue_map.reasons)
+    figures = ", ".join(
+        f"{name} {area:.3g} mm² ({areas.shares[name]:.0%})"
+        for name, area in areas.classes_mm2.items()
+    )
+    found = f"Areas: {figures}." if areas.classified_mm2 else "The map is empty."
+    return f"{doubt and f'Doubtful: {doubt} '}{found} For {NOTICE}."
 
 
 def areas_metadata(tissue_map: TissueMap) -> dict[str, object]:
     # A list, since Girder refuses a key with a full stop, which a class's name may have.
     areas = [{"class": name, "mm2": area} for name, area in tissue_map.areas_mm2.items()]
-    return {AREAS_KEY: {"areas": areas, "model": tissue_map.model_hash, "use": NOTICE}}
+    judged = {"verdict": tissue_map.verdict, "reasons": tissue_map.reasons}
+    return {AREAS_KEY: {"areas": areas, **judged, "model": tissue_map.model_hash, "use": NOTICE}}
 
 
 def _extent(tissue_map: TissueMap) -> str:

@@ -27,8 +27,14 @@ from svgpcr_client.study.models import MODEL_FILE, StoredModel, fetch_model, mod
 if TYPE_CHECKING:
     from svgpcr.trained.model import TissueModel
 
-REPORT_FILE = "report.html"
-LINKS = {"model": MODEL_FILE, "report": REPORT_FILE, "page": "evaluation.html"}
+REPORT_FILE, TABLE_FILE = "report.html", "maps.csv"
+LINKS = {
+    "model": MODEL_FILE,
+    "report": REPORT_FILE,
+    "page": "evaluation.html",
+    "table": TABLE_FILE,
+    "sheet": "maps.html",
+}
 """The files whose ids a result's mark holds, if it has them."""
 
 

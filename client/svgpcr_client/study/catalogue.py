@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import PurePath
 
 from svgpcr.annotations.text import folded
+from svgpcr.slides.names import stem_of
 from svgpcr_client.conventions.study import copies_by_original, is_config, nearest_study
 from svgpcr_client.rest.items import items_in
 from svgpcr_client.rest.server import Record, Server
@@ -22,7 +22,7 @@ def study_folder(server: Server, folder_id: str) -> Record:
 def copies_by_name(server: Server, slides: Sequence[Record]) -> dict[str, list[Record]]:
     """Each slide's items, oldest first, under a stem that no other slide has."""
     copies = copies_by_original(slides, lambda item_id: server.find(f"item/{item_id}"))
-    stems = {key: PurePath(items[0]["name"]).stem for key, items in copies.items()}
+    stems = {key: stem_of(items[0]["name"]) for key, items in copies.items()}
     uses = Counter(map(folded, stems.values()))
     return {
         stem if uses[folded(stem)] == 1 else f"{stem}-{key}": copies[key]

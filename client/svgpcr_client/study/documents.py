@@ -57,8 +57,12 @@ def is_worth_reading(listed: Record) -> bool:
         return True
     if folded(body["name"]).startswith(ADOPTED):
         return True
-    if mark.get("kind") == "review":  # Deleting an entry is no correction.
-        return False
+    # Deleting an entry of a review queue is no correction.
+    return mark.get("kind") != "review" and may_be_edited(listed)
+
+
+def may_be_edited(listed: Record) -> bool:
+    """Whether someone may have saved a layer of ours since it was posted."""
     count = listed.get("_elementCount")
-    has_grown = count is not None and count != mark.get("element_count", count)
+    has_grown = count is not None and count != layer_mark(listed).get("element_count", count)
     return has_grown or saved_after(listed) > POSTING_TIME

@@ -12,6 +12,7 @@ from svgpcr.annotations.shapes import Drawing
 from svgpcr.cache import cache_key
 from svgpcr.errors import StudyError
 from svgpcr.options import SlideOptions
+from svgpcr.slides.names import SLIDE_SUFFIXES
 from svgpcr.study.config import StudyConfig
 from svgpcr.study.settings import CONFIG_NAMES, may_hold_settings, read_settings
 from svgpcr.study.study import credited
@@ -21,9 +22,10 @@ from svgpcr_client.conventions.study import is_slide
 from svgpcr_client.rest.documents import documents_on, whole_document
 from svgpcr_client.rest.items import content_of, files_of, items_in, walk
 from svgpcr_client.rest.server import Record, Server, in_parallel
-from svgpcr_client.study.catalogue import copies_by_name
+from svgpcr_client.study.catalogue import copies_by_name, study_folder
 from svgpcr_client.study.documents import Source, has_ungrouped, is_worth_reading
 from svgpcr_client.study.groups import OfferedGroups
+from svgpcr_client.study.patients import with_patients
 from svgpcr_client.study.slide import GirderSlide, with_remembered_mpp
 
 NO_ACCOUNT = "account "
@@ -54,8 +56,21 @@ class GirderStudy:
         self._regrouped: dict[str, Counter[str]] = {}
         self._unscaled: dict[str, None] = {}
 
+    @classmethod
+    def around(
+        cls, server: Server, folder_id: str, options: SlideOptions = SlideOptions()
+    ) -> "GirderStudy":
+        """The study that a folder's slides belong to."""
+        return cls(server, study_folder(server, folder_id), options)
+
     @cached_property
     def config(self) -> StudyConfig:
+        """With the patients that the slides' metadata name."""
+        return with_patients(self.settings, self.copies)
+
+    @cached_property
+    def settings(self) -> StudyConfig:
+        """What the files in the folder itself say."""
         contents = {}
         for item in self.own_items:
             for file in files_of(self.server, item) if may_hold_settings(item["name"]) else ():
@@ -108,10 +123,6 @@ class GirderStudy:
     def unviewable(self) -> list[Record]:
         """Items named like slides, which the server could not open or is still converting."""
         others = [item for item in self._items if not is_slide(item)]
-        if not (others := [item for item in others if not item["name"].endswith(".yaml")]):
-            return []
-        from svgpcr.slides.local import SLIDE_SUFFIXES  # It brings every decoder with it.
-
         return [
             one for one in others if PurePosixPath(one["name"]).suffix.lower() in SLIDE_SUFFIXES
         ]
@@ -136,7 +147,8 @@ class GirderStudy:
         self, item: Record, local_file: Path | None = None, copies: Sequence[Record] = ()
     ) -> GirderSlide:
         """An item as a slide, at the scale that the study gives it."""
-        options = with_remembered_mpp(self.options, copies)
+        options = self.settings.slide_options(item["name"], self.options)
+        options = with_remembered_mpp(options, copies)
         return GirderSlide(self.server, item, options, local_file)
 
     def drawings(self, name: str) -> list[Drawing]:

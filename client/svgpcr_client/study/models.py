@@ -56,7 +56,7 @@ def model_file(server: Server, found: Record) -> Record:
 
 def published_model(study: GirderStudy) -> Record | None:
     """The file that svgpcr.yaml names. An annotator who may not read that has a copy of her own."""
-    server, named = study.server, study.config.model
+    server, named = study.server, study.settings.model
     if named is None:
         handed = [one for one in study.own_items if mark_of(one).get("kind") == HANDED_DOWN]
         return model_file(server, handed[-1]) if handed else None

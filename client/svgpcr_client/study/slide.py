@@ -35,6 +35,8 @@ def locate_slide(server: Server, address: str) -> Record:
 
 def with_remembered_mpp(options: SlideOptions, copies: Iterable[Record]) -> SlideOptions:
     """A pixel size that was given for one slide beats one given for all that lack it."""
+    if options.force_mpp:
+        return options
     return replace(options, mpp=remembered_mpp(copies) or options.mpp)
 
 

@@ -1,11 +1,12 @@
-// The colour, area and share of each class in the map that is showing, or else in the latest.
+// The verdict, and each class's colour, area and share, of the map that is showing or else the latest.
 (function (svgpcr) {
   "use strict";
 
   const LEGEND = `
     <section class="svgpcr-legend" aria-label="Legend" hidden>
       <strong data-part="name"></strong>
-      <p data-part="empty">The map is empty: no tissue like that in the drawings was found there.</p>
+      <p class="alert alert-warning" data-part="doubt"></p>
+      <p data-part="empty">The map is empty: nothing there is like the tissue that was drawn.</p>
       <table class="table table-condensed"><tbody data-part="classes"></tbody></table>
     </section>`;
 
@@ -13,7 +14,7 @@
 
   svgpcr.legend = function (viewer) {
     const root = svgpcr.element(LEGEND);
-    const { name, empty, classes } = svgpcr.partsOf(root);
+    const { name, doubt, empty, classes } = svgpcr.partsOf(root);
 
     function addRow(label, color, ...figures) {
       const row = classes.insertRow();
@@ -28,9 +29,10 @@
       const map = maps.findLast((one) => one.get("displayed")) ?? maps.at(-1);
       root.hidden = !map;
       if (!map) return;
-      const { areas_mm2: areas, unclassified_mm2: unclassified, colors } = svgpcr.markOf(map);
+      const { areas_mm2: areas, unclassified_mm2: unclassified, colors, reasons } = svgpcr.markOf(map);
       const total = Object.values(areas).reduce((sum, area) => sum + area, 0);
       name.textContent = map.get("annotation").name;
+      Object.assign(doubt, { textContent: `Doubtful. ${reasons?.join(" ")}`, hidden: !reasons?.length });
       empty.hidden = total > 0;
       classes.replaceChildren();
       for (const [label, area] of total ? Object.entries(areas) : []) {
