@@ -101,7 +101,8 @@ def test_a_map_replaces_those_that_it_covers_with_their_companions(careful, slid
     assert ids(careful, slide) == across + covering
 
     *companions, named = run(500, 500, 600, 600)
-    careful.client.put(f"annotation/{named}", json={"name": "Keep this"})
+    document = careful.client.get(f"annotation/{named}")["annotation"]
+    careful.client.put(f"annotation/{named}", json=document | {"name": "Keep this"})
     whole = post(careful, slide)
     assert ids(careful, slide) == [*companions, named, *whole]
 

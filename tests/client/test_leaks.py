@@ -37,6 +37,7 @@ class Scene:
         self.boris.draw(self.other, square("ink", name="Seen"))
         self.boris.draw(self.other, square("ink", name="SVGPCR tissue map"))
         noted = {"kind": "tissue", "region": None, "areas_mm2": {"carcinoma": 0.4242}}
+        noted["unclassified_mm2"] = 0.4242
         polygons, colors = {"carcinoma": [shapely.box(117, 100, 317, 300)]}, {"carcinoma": "red"}
         self.document = layer_document("SVGPCR tissue map", polygons, colors, noted)
         self.layer_id = self.post()

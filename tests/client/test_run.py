@@ -260,7 +260,7 @@ def test_any_file_of_a_stored_model_stands_for_it_and_a_name_tells_a_map(clicked
 
 
 def test_a_job_revokes_a_token_that_was_made_for_it_even_if_it_fails(girder_server, careful, slide):
-    token = girder_server.single_use_token(careful)
+    token = girder_server.single_use_token(careful.account)
     careful.run("RunSVGPCR", file_id(slide), token=careful.token, status=1)
     assert careful.client.get("user/me")["_id"] == careful.id
     _, job = careful.run("RunSVGPCR", file_id(slide), token=token, status=1)
@@ -275,9 +275,11 @@ def test_a_slide_with_no_pixel_size_stops_no_other_and_counts_once_it_has_one(
     Image.open(generated.held_out).save(tmp_path / "bare.png")
     bare = lead.add_slide(clicked.folder, tmp_path / "bare.png")
     try:
+        lead.client.post(f"item/{bare['_id']}/tiles")
+        bare = lead.client.getItem(bare["_id"])
         careful.draw(bare, square("tumor", 200, 200))
         log, job = careful.run("TrainSVGPCR", clicked.folder["_id"])
-        assert any("bare.png are left out" in warning for warning in job.warnings)
+        assert any("bare.png are left out" in warning for warning in job.warnings), log
         assert "the earlier model is used" in log
         lead.client.addMetadataToItem(bare["_id"], {"svgpcr_mpp": 0.5})
         careful.run("PredictSVGPCR", file_id(bare), clicked.model_id, region=VIEW)

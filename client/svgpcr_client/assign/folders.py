@@ -129,7 +129,7 @@ def _colors(study: GirderStudy, classes: Sequence[str]) -> dict[str, str]:
     before_work.config = replace(config, roster=(), experts=())
     in_use = {rule.name: rule.color for rule in config.classes} | {**survey(before_work).colors}
     offered: dict[str, str | None] = {}
-    for folder in annotator_folders(study).values():
+    for folder in (*annotator_folders(study).values(), study.folder):
         offered = {**OfferedGroups.in_folder(server, folder["_id"]).colors, **offered}
     known = {folded(name): (name, color) for name, color in (in_use | offered).items()}
     asked = map(tidy, classes) if classes else (one for one in in_use if one not in config.ignore)

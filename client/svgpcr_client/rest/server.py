@@ -43,6 +43,10 @@ class RefusedError(ServerError):
         self.status = status
 
 
+class NoRouteError(ServerError):
+    """Nothing is at that address: a plugin is missing, or it was not Girder that answered."""
+
+
 class Server:
     """One account on one Girder. It may be used from several threads at once."""
 
@@ -102,7 +106,7 @@ class Server:
     ) -> Result:
         """Runs `send`, again after a passing fault, and once more after a new login."""
         pauses = iter(self._pauses_s if repeatable else ())
-        may_log_in = True
+        may_log_in, failure = True, ServerError
         while True:
             try:
                 return send(self._client)
@@ -119,10 +123,11 @@ class Server:
                         message = f"{self.api_url} refused {request}: {reason}"
                         raise RefusedError(message, error.status) from None
                     pauses = iter(())
+                    failure = NoRouteError if error.status == 404 else failure
             except requests.RequestException as error:
                 reason = type(error).__name__
             if (pause_s := next(pauses, None)) is None:
-                raise ServerError(
+                raise failure(
                     f"{self.api_url} failed to answer {request} ({reason}). "
                     "Check the address and the server, then try again."
                 )

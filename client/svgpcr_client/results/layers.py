@@ -10,7 +10,7 @@ from svgpcr.errors import ServerError
 from svgpcr_client.conventions.marks import MARK
 from svgpcr_client.conventions.marks import layer_mark as layer_mark
 from svgpcr_client.rest.documents import add_document, own_documents_on, whole_document
-from svgpcr_client.rest.server import Record, RefusedError, Server
+from svgpcr_client.rest.server import NoRouteError, Record, RefusedError, Server
 from svgpcr_client.results.pictures import as_picture
 from svgpcr_client.results.replacing import delete_if_untouched, remove_earlier
 from svgpcr_client.results.storage import DRAFT, ResultFolder
@@ -46,8 +46,9 @@ def post_layers(
     """
     server, posting = private.server, uuid.uuid4().hex
     notes |= {"posting": posting, "shared": share}
-    # Only our plugin answers this, and only if it guards the routes that would leak a layer.
-    seen_by_others = server.find(f"svgpcr/item/{item['_id']}/shared")
+    seen_by_others = None
+    with suppress(NoRouteError):  # Only our plugin answers, and only if it guards private layers.
+        seen_by_others = server.find(f"svgpcr/item/{item['_id']}/shared")
     posted: list[Record] = []
     try:
         if share:

@@ -41,7 +41,7 @@ def remove_earlier(
             return True  # A repeat, after a lost reply.
         if posted and old["created"] >= posted[-1]["created"]:
             return False  # Of two jobs at once, each would otherwise delete the other's.
-        if not share if _was_shared(old) else old["_id"] in seen_by_others:
+        if not share if _was_shared(old) else old["public"] or old["_id"] in seen_by_others:
             return False
         if mark.get("kind") in kinds or _place(old) in map(_place, posted):
             return True

@@ -32,6 +32,8 @@ def map_layers(
     """
     person, progress = request.predict.as_annotator, workspace.job.progress
     habits = model.reliability_of(person) if person else None
+    if person and person not in model.annotators:
+        person = next(name for name in model.annotators if name.casefold() == person.casefold())
     tissue_map = Mapper(model, request.run, workspace.cache).map(
         request.slide, replace(request.predict, as_annotator=None), request.region, progress
     )
