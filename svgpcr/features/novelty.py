@@ -6,11 +6,15 @@ import torch
 from torch import Tensor
 
 PROTOTYPES = 128
-THRESHOLD = 1.9
+THRESHOLD = 1.5
 """In spreads of the training data. Nearly all of another patient's tissue of the same kinds lies
-within 1.8, and fat beyond 2.2."""
-MARGIN = 1.3
+within it, and most fat beyond."""
+MARGIN = 1.1
 """However varied the training cells are, the threshold is this far beyond nearly all of them."""
+FEW_CELLS = 32
+"""So few training cells understate the spread of their classes by half, and more by less."""
+SHRINKAGE = 0.2
+"""The share of the mean variance that is added to each, as a few dabs show too little of some."""
 HUE_THRESHOLD = 0.18
 """In log ratios of colours. Tissue under ink keeps its texture, so only its hue gives it away."""
 
@@ -21,15 +25,18 @@ class Novelty:
     """(prototype, component): training cells, spread over all that was drawn."""
     threshold: Tensor
     """The distance to the nearest prototype beyond which a cell is novel: in texture, in hue."""
+    scale: Tensor | None = None
+    """(component,): whitens the texture, so that the leading components do not drown the rest."""
 
     def distance(self, features: Tensor) -> Tensor:
         """(item,): how far each is from the training data, where 1 is the threshold."""
-        texture = _nearest(features, self.prototypes) / self.threshold[0]
+        texture = _nearest(features, self.prototypes, self.scale) / self.threshold[0]
         hue = _nearest(features[:, :2], self.prototypes[:, :2]) / self.threshold[1]
         return texture.maximum(hue)
 
     def to(self, device: torch.device) -> "Novelty":
-        return Novelty(self.prototypes.to(device), self.threshold.to(device))
+        scale = None if self.scale is None else self.scale.to(device)
+        return Novelty(self.prototypes.to(device), self.threshold.to(device), scale)
 
 
 def fit_novelty(features: Tensor, labels: Tensor) -> Novelty:
@@ -38,12 +45,16 @@ def fit_novelty(features: Tensor, labels: Tensor) -> Novelty:
     each = max(4, PROTOTYPES // len(classes))
     members = [features[labels == label] for label in classes]
     prototypes = torch.cat([rows[:: len(rows) // each + 1] for rows in members])
-    spread = float(features.var(dim=0, correction=0).sum().sqrt())
-    furthest = float(_nearest(features, prototypes).quantile(0.99))
+    variance = features.var(dim=0, correction=0)
+    scale = (variance + SHRINKAGE * variance.mean() + 1e-6).rsqrt()
+    spread = float((variance * scale**2).sum().sqrt()) * (1 + FEW_CELLS / len(features))
+    furthest = float(_nearest(features, prototypes, scale).quantile(0.99))
     threshold = max(THRESHOLD * spread, MARGIN * furthest, 1e-3)
-    return Novelty(prototypes, torch.tensor([threshold, HUE_THRESHOLD]))
+    return Novelty(prototypes, torch.tensor([threshold, HUE_THRESHOLD]), scale)
 
 
-def _nearest(points: Tensor, prototypes: Tensor) -> Tensor:
+def _nearest(points: Tensor, prototypes: Tensor, scale: Tensor | None = None) -> Tensor:
+    if scale is not None:
+        points, prototypes = points * scale, prototypes * scale
     beyond = torch.addmm(prototypes.square().sum(dim=1), points, prototypes.T, alpha=-2).amin(dim=1)
     return beyond.add_(torch.linalg.vector_norm(points, dim=1).square()).clamp_(min=0).sqrt_()

@@ -103,6 +103,8 @@ class TissueModel(Description):
             "familiarity.landmarks": self.novelty.prototypes,
             "familiarity.reach": self.novelty.threshold,
         } | {f"classifier.{name}": tensor for name, tensor in self.classifier.items()}
+        if self.novelty.scale is not None:
+            tensors["novelty.scale"] = self.novelty.scale
         return {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
 
 
@@ -129,7 +131,11 @@ def model_from_bytes(content: bytes, source: str) -> TissueModel:
         model = TissueModel(
             **vars(description),
             projection=Projection(tensors["projection.matrix"], tensors["projection.shift"]),
-            novelty=Novelty(tensors["familiarity.landmarks"], tensors["familiarity.reach"]),
+            novelty=Novelty(
+                tensors["familiarity.landmarks"],
+                tensors["familiarity.reach"],
+                tensors.get("novelty.scale"),
+            ),
             classifier={
                 name.removeprefix("classifier."): tensor
                 for name, tensor in tensors.items()
