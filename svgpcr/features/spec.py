@@ -16,6 +16,7 @@ NEAR_CELLS, CONTEXT_CELLS = 3, 15
 VGG16 = "timm/vgg16.tv_in1k"
 RESNET18 = "timm/resnet18.tv_in1k"
 DINO_VIT_SMALL = "timm/vit_small_patch16_224.dino"
+RESNET_LAYERS = "stem", "layer1", "layer2", "layer3"
 
 
 @dataclass(frozen=True)
@@ -84,17 +85,17 @@ def usual_poolings(*layers: str) -> tuple[Pooling, Pooling]:
 
 
 RECIPES = {
-    # The ResNet's early layers give texture, and the transformer gives the shapes of glands.
+    # The ResNet gives texture, and the transformer gives the shapes of glands.
     "fine": Recipe(
         mpp=0.5,
         backbones=(
-            BackboneChoice(RESNET18, usual_poolings("stem", "layer1", "layer2")),
-            BackboneChoice(DINO_VIT_SMALL, usual_poolings("block6", "block9"), downsample=2),
+            BackboneChoice(RESNET18, usual_poolings(*RESNET_LAYERS)),
+            BackboneChoice(DINO_VIT_SMALL, usual_poolings("block9"), downsample=2),
         ),
     ),
     "fast": Recipe(
-        mpp=0.5,
-        backbones=(BackboneChoice(RESNET18, usual_poolings("stem", "layer1", "layer2", "layer3")),),
+        mpp=0.7,
+        backbones=(BackboneChoice(RESNET18, usual_poolings(*RESNET_LAYERS)),),
     ),
     # A 224 px patch holds 7 by 7 outputs of the last pool, whose centres span 25 cells.
     # A step of 17 cells is the paper's 40% overlap.

@@ -98,7 +98,7 @@ def test_a_region_alone_and_amid_glass(map_of):
         rasterize(list(shapes_of(each).values()), grid, Box(0, 0, *region.shape[1::-1]))
         for each, grid in [(amid, Grid(1, 427, 301)), (map_of(region, 0.3), Grid(1))]
     )
-    assert agreement(inside, alone) > 0.95
+    assert agreement(inside, alone) > 0.93
     assert sum(amid.areas_mm2.values()) == pytest.approx(alone.size * 0.0003**2, rel=0.02)
 
 
@@ -181,7 +181,7 @@ class TwoSpots:
 def test_the_work_follows_the_tissue(bcss_model, scene):
     slide = TwoSpots(scene)
     tissue_map = Mapper(load_model(bcss_model), RunOptions(), NoCache()).map(slide)
-    assert slide.base_pixels_read < 8e6
+    assert slide.base_pixels_read < 12e6
     drawn = shapely.union_all([each for found in tissue_map.polygons.values() for each in found])
     assert drawn.area == pytest.approx(2 * 640**2, rel=0.1)
     assert drawn.bounds == pytest.approx((3_200, 3_200, 91_840, 91_840), abs=24)

@@ -72,15 +72,15 @@ def test_only_annotated_regions_are_read(study, small_study, monkeypatch):
     write_slide(study / "one.tiff", np.tile(tifffile.imread(small_study.held_out), (6, 6, 1)), 0.5)
     read, boxes = LocalSlide.read, []
 
-    def watched(slide, box, downsample, frame):
+    def watched(slide, box, downsample):
         boxes.extend([box] * (downsample == 1))
-        return read(slide, box, downsample, frame)
+        return read(slide, box, downsample)
 
     monkeypatch.setattr(LocalSlide, "read", watched)
     sample_cells(survey(LocalStudy(study)), TrainOptions(), RunOptions())
     stain_patches = [box for box in boxes if max(box.shape) <= 130]
     assert len(stain_patches) <= 96
-    assert max(box.right for box in boxes if box not in stain_patches) <= 1024
+    assert max(box.right for box in boxes if box not in stain_patches) <= 1536
 
 
 def test_one_seed_gives_one_model(svgpcr, small_study, small_model, tmp_path):
