@@ -6,6 +6,12 @@ BENCHMARKS := $(basename $(notdir $(shell grep -l __main__ benchmarks/*.py)))
 
 install: .venv/installed
 
+# The package alone, which needs no compiler.
+.venv/bin/svgpcr: setup.py
+	$(SYSTEM_PYTHON) -m venv .venv
+	$(PYTHON) -m pip install --quiet --editable .
+	touch $@
+
 # histomicstk asks for GDAL and mapnik wheels that pip cannot find; the `macenko` extra holds
 # the packages that it really imports.
 .venv/installed: setup.py
@@ -14,7 +20,7 @@ install: .venv/installed
 	$(PYTHON) -m pip install --quiet --no-deps histomicstk==1.4.0
 	touch $@
 
-demo: install
+demo: .venv/bin/svgpcr
 	.venv/bin/svgpcr demo
 
 test: install

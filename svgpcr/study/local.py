@@ -41,6 +41,7 @@ LAYOUT = f"{ANNOTATIONS}/<annotator>/<slide stem>.<ext>"
 FOREIGN_SUFFIXES = frozenset({".qpdata", ".roi", ".mld"})
 """Annotations of QuPath, ImageJ and Visiopharm, in forms that only they read."""
 OUR_OUTPUT = re.compile(rb'"%s":\s*\{' % MARK.encode())
+SPREADSHEET = re.compile(r"(?i)(slides|classes)(\.csv)?\.(xlsx?|ods|numbers)")
 OPEN_SLIDES = 16
 
 
@@ -75,6 +76,8 @@ class LocalStudy:
             suffix, within = path.suffix.lower(), within_annotations(path, folder)
             if may_hold_settings(path.name) and (path.parent == folder or len(within) == 1):
                 settings.append(path)
+            elif SPREADSHEET.fullmatch(path.name):
+                self._warn(path, "was not read. Save it as CSV UTF-8.")
             elif suffix in SUFFIXES and (within or suffix not in SLIDE_SUFFIXES):
                 annotation_files.append(path)
             elif within or suffix in FOREIGN_SUFFIXES:

@@ -12,9 +12,19 @@ from svgpcr.tables import Row, read_csv
 SLIDE_TABLE = "slides.csv"
 COLUMNS = {
     "slide": ("slide", "slideid", "slidename", "filename", "file", "image"),
-    "patient": ("patient", "patientid"),
-    "mpp": ("mpp", "pixelsize", "micronsperpixel"),
+    "patient": ("patient", "patientid", "patientname", "subject", "subjectid"),
+    "mpp": (
+        "mpp",
+        "mppx",
+        "pixelsize",
+        "pixelsizeum",
+        "pixelsizem",
+        "micronsperpixel",
+        "umpx",
+        "mpx",
+    ),
 }
+"""Headings are matched by their Latin letters alone, so `mpx` is µm/px."""
 MISSING = ("", "-", "na", "n/a", "#n/a", "nan", "none", "null")
 """How spreadsheets, R and pandas write that a value is not known."""
 

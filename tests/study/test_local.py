@@ -77,6 +77,7 @@ def test_slides_csv_overrules_a_header_and_a_flag_overrules_both(study):
     "text",
     [
         "slide,patient,mpp\na,Zoë,0.25\nb,,\n",
+        "file,subject,µm/px\na,Zoë,.25\nb,,\n",
         "sep=;\r\nSlide;Patient;MPP\r\na.svs;Zoë;0,25\r\nb.svs;;\r\n;;\r\n",
         "Cohort 1\n\nPixel size (µm)\tPatient ID\tSlide ID\n2.50E-01\tZoë \tA\n#N/A\t-\tB\n",
         '"","slide","patient","mpp"\n"1","C:\\scans\\a.svs","Zoë",0.25\n"2","x/b.svs",NA,NA\n',

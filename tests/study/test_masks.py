@@ -37,7 +37,19 @@ def paletted(indices, colors, **settings):
 
 ON_NOTHING = np.array([[9, 9, 9, 0], [255, 0, 0, 255], [0, 128, 0, 255]], np.uint8)
 SWAPPED = np.array([0, 2, 1])
-TYPES = ["uint8", "int8", "uint16", "int16", "uint32", "int32", "int64", "uint64", "float16", "float32", "float64"]
+TYPES = [
+    "uint8",
+    "int8",
+    "uint16",
+    "int16",
+    "uint32",
+    "int32",
+    "int64",
+    "uint64",
+    "float16",
+    "float32",
+    "float64",
+]
 MASKS = {
     **{f"{kind}.tif": tiff(CODES.astype(kind)) for kind in TYPES},
     "nan.tif": tiff(np.where(CODES, CODES, np.nan)),
@@ -99,3 +111,11 @@ ONE_HOT = np.stack([CODES == 1, CODES == 2]).astype(np.uint8)
 def test_a_doubtful_mask_is_refused_with_the_cause(study, content, cause):
     study.write("annotations/a/s.tif", content)
     assert cause in study.error()
+
+
+def test_a_tiff_whose_pages_run_in_a_circle_is_not_followed_for_ever(study):
+    content = bytearray(tiff(CODES, metadata=None))
+    pointer = 10 + 12 * content[8]
+    content[pointer : pointer + 4] = content[4:8]
+    study.write("annotations/a/s.tif", bytes(content))
+    assert study.areas() == AREAS

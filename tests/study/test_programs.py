@@ -71,7 +71,7 @@ def test_ndp_views_shapes_are_placed_from_the_middle_of_the_glass(study):
     assert "1 unclassified" in study.warnings()
 
 
-@pytest.mark.parametrize("name", ["s.png.ndpa", "s.qpdata"])
+@pytest.mark.parametrize("name", ["s.png.ndpa", "s.qpdata", "slides.xlsx"])
 def test_a_file_beside_its_slide_that_cannot_be_used_is_named(study, name):
     study.write(name, writers.ndpa(("tumor", "pin", "<x>0</x><y>0</y>")))
     assert f"{name} was not read" in study.warnings()

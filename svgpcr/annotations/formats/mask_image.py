@@ -57,6 +57,7 @@ def _tiff(content: bytes, source: str) -> MaskImage:
     from tifffile import PHOTOMETRIC, TiffFile
 
     with TiffFile(BytesIO(content)) as tiff:
+        len(tiff.pages)  # Counting breaks a circular chain of pages, which `series` would follow.
         page = tiff.pages.first
         has_alpha = bool(page.extrasamples and page.extrasamples[-1])
         is_color = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
