@@ -3,18 +3,19 @@
 Each format is a module with a `FORMAT`, and is listed in `FORMATS`.
 """
 
+from importlib import import_module
 from pathlib import PurePath
 
 from svgpcr.annotations import limits
 from svgpcr.annotations.bulk import collector_paused
-from svgpcr.annotations.formats import aperio, asap, dsa, geojson, halo, mask, ndpa
 from svgpcr.annotations.formats.format import Canvas, Format, MaskKey, Source
 from svgpcr.annotations.shapes import Drawing
 from svgpcr.annotations.text import require_size
 from svgpcr.errors import AnnotationError
 
 FORMATS: tuple[Format, ...] = tuple(
-    module.FORMAT for module in (geojson, dsa, halo, aperio, asap, ndpa, mask)
+    import_module(f"{__name__}.{name}").FORMAT
+    for name in ("geojson", "dsa", "halo", "aperio", "asap", "ndpa", "mask")
 )
 """Of those that share a suffix, the first that recognises a file reads it."""
 SUFFIXES = frozenset(suffix for one in FORMATS for suffix in one.suffixes)
