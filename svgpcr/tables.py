@@ -47,7 +47,7 @@ def read_csv(
     for separator in SEPARATORS:
         rows, places, width = [], dict[str, int](), 0
         for place, cells in _lines(text, separator, source):
-            if set(required) <= (found := _headings(cells, columns)).keys():
+            if {*required, *places} <= (found := _headings(cells, columns)).keys():
                 places, width = found, len(cells)
             elif places and any(cells) and not cells[0].startswith("# "):
                 given = {key: cells[at] for key, at in places.items() if at < len(cells)}
@@ -73,7 +73,7 @@ def _lines(text: str, separator: str, source: str) -> Iterator[tuple[str, list[s
 
 def _headings(cells: Sequence[str], columns: Mapping[str, Sequence[str]]) -> dict[str, int]:
     """Where each column is, if this row is a header. A unit in brackets is no part of a heading."""
-    headings = [re.sub(r"\(.*\)|\[.*\]|[^a-z]", "", folded(cell)) for cell in cells]
+    headings = [re.sub(r"\(.*\)|\[.*\]|[^a-z\d]", "", folded(cell)) for cell in cells]
     return {
         column: headings.index(name)
         for column, names in columns.items()
