@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from svgpcr.errors import OptionError
 from svgpcr.features.engines.shared import window_sums
 from svgpcr.features.pca import Projection
+from svgpcr.maps.comparison import is_unsure
 from svgpcr.maps.tissue_map import as_bytes
 from svgpcr.trained.head import Head
 from svgpcr.trained.model import TissueModel
@@ -32,8 +34,14 @@ class Scorer:
             (Head(model, device), list(distinct).index(id(model.projection))) for model in models
         ]
 
-    def __call__(self, features: Tensor, tissue: Tensor, smoothing: int) -> Tensor:
-        """(row, column, *shape) as bytes, less a margin of half of `smoothing` cells."""
+    def __call__(
+        self, features: Tensor, tissue: Tensor, wanted: Tensor, smoothing: int
+    ) -> tuple[Tensor, Tensor]:
+        """(row, column, *shape) as bytes, less a margin of half of `smoothing` cells.
+
+        With them comes a tally (model, 2 + component) of the `wanted` cells that are not novel:
+        their number, how many are unsure, and the sum of their features.
+        """
         rows = features.flatten(0, 1).unflatten(1, (self._projections, -1))
         scores = rows.new_zeros(len(rows), *self.shape)
         for batch in tissue.flatten().nonzero()[:, 0].split(ROWS_AT_ONCE[rows.device.type]):
@@ -44,7 +52,13 @@ class Scorer:
         count = window_sums(tissue[..., None].float(), smoothing).clamp(min=1)
         smooth = window_sums(scores.reshape(*tissue.shape, -1), smoothing) / count
         smooth = smooth.unflatten(2, self.shape)
-        return torch.cat([as_bytes(smooth[..., :-1]), smooth[..., -1:] > 1], dim=-1)
+        probabilities, novel = smooth[..., :-1], smooth[..., -1] > 1
+        counted = wanted[..., None] & ~novel
+        weights = F.pad(counted.permute(2, 0, 1), [smoothing // 2] * 4).flatten(1).to(rows)
+        sums = [weight @ rows[:, at] for weight, (_, at) in zip(weights, self._heads, strict=True)]
+        counts = [cells.sum(dim=(0, 1)) for cells in (counted, counted & is_unsure(probabilities))]
+        tally = torch.column_stack([*counts, torch.stack(sums)])
+        return torch.cat([as_bytes(probabilities), novel[..., None]], dim=-1), tally
 
 
 def _scores(head: Head, features: Tensor) -> Tensor:

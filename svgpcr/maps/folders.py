@@ -2,17 +2,19 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from svgpcr.annotations.bulk import collector_paused
 from svgpcr.annotations.layers import MARK, body_of
 from svgpcr.errors import OptionError
-from svgpcr.grid import Grid
+from svgpcr.grid import Box, Grid
 from svgpcr.maps.areas import LabelTiles
 from svgpcr.maps.outputs.images import LABELS
 from svgpcr.maps.outputs.output import Mark
@@ -47,7 +49,8 @@ class MapFile(StoredMap):
 
     @collector_paused()
     def document(self) -> Mapping[str, Any]:
-        return dict(json.loads(self.path.read_bytes()))
+        with _reading(self.path):
+            return dict(json.loads(self.path.read_bytes()))
 
     def may_be_edited(self) -> bool:
         receipt = Receipt.path_for(self.path)
@@ -57,8 +60,14 @@ class MapFile(StoredMap):
     def label_tiles(self) -> LabelTiles | None:
         if not (path := self.path.with_name(self.name + LABELS.ending)).exists():
             return None
-        stored = read_description(path)
-        return read_tiles(path), Grid(stored["cell_px"], stored["left_px"], stored["top_px"])
+
+        def tiles() -> Iterator[tuple[Box, NDArray[np.uint8]]]:
+            with _reading(path):
+                yield from read_tiles(path)
+
+        with _reading(path):
+            stored = read_description(path)
+            return tiles(), Grid(stored["cell_px"], stored["left_px"], stored["top_px"])
 
     def picture(self) -> Pixels | None:
         try:
@@ -106,4 +115,16 @@ def _maps_at(place: Path) -> Iterator[MapFile]:
         if mark and mark.get("kind") in KINDS and isinstance(mark.get("areas_mm2"), dict):
             yield MapFile(path, mark)
         elif path.with_name(path.stem + LABELS.ending).exists():
-            raise OptionError(f"{path} is damaged, or no longer a map. Map its slide again.")
+            raise _damaged(path)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, LookupError, TypeError, RuntimeError) as error:
+        raise _damaged(path) from error
+
+
+def _damaged(path: Path) -> OptionError:
+    return OptionError(f"{path} is damaged, or no longer a map. Move it, and map its slide again.")

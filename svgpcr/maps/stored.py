@@ -18,7 +18,7 @@ from svgpcr.grid import Grid
 from svgpcr.maps.areas import Areas, LabelTiles, count_areas, in_mm2
 from svgpcr.maps.outputs.output import Mark
 from svgpcr.maps.overlay import OVERLAY_PX, draw_overlay
-from svgpcr.maps.verdict import Evidence, reasons_for_doubt
+from svgpcr.maps.verdict import DOUBTFUL, NOT_JUDGED, Evidence, Verdict, judge
 from svgpcr.slides.slide import Pixels, Slide
 from svgpcr.study.colors import distinct_colors
 
@@ -66,12 +66,16 @@ class StoredMap(ABC):
     def region(self) -> BaseGeometry | None:
         return shapely.from_wkt(self.mark["region"]) if self.mark.get("region") else None
 
-    def reasons(self) -> tuple[str, ...]:
-        """Those that it was stored with. A map that was not judged then is judged by its areas."""
-        stored = self.mark.get("reasons")
-        found = reasons_for_doubt(Evidence(self.areas)) if stored is None else tuple(stored)
+    def verdict(self) -> Verdict:
+        """As it was stored. A map of release 0.1 has none, and is judged by its areas alone."""
+        if word := self.mark.get("verdict"):
+            doubts = self.mark["reasons"] if word == DOUBTFUL else ()
+            found = Verdict(tuple(doubts), word != NOT_JUDGED)
+        else:
+            is_drawn = self.mark["kind"] == "consensus"
+            found = Verdict(judge(Evidence(self.areas)).doubts, is_compared=is_drawn)
         is_edited = self.may_be_edited() and not is_untouched(self.document())
-        return (*found, EDITED) if is_edited else found
+        return found.with_doubts([EDITED] * is_edited)
 
     def shapes(self) -> dict[str, BaseGeometry]:
         """By class."""

@@ -26,7 +26,7 @@ from svgpcr.maps.files import write_map
 from svgpcr.maps.identity import Identity
 from svgpcr.maps.overlay import as_png, draw_overlay, shades_unlike
 from svgpcr.maps.scratch import disk_zeros
-from svgpcr.maps.verdict import Evidence, reasons_for_doubt, remarks_on, verdict_of
+from svgpcr.maps.verdict import Comparison, Evidence, Verdict, judge, remarks_on
 from svgpcr.options import PredictOptions
 from svgpcr.slides.pixels import readers
 from svgpcr.slides.slide import Header, Pixels, Slide
@@ -59,6 +59,8 @@ class TissueMap:
     annotator: str | None = None
     options: PredictOptions = PredictOptions()
     """They choose the files that `save` writes."""
+    comparison: Comparison | None = None
+    """With the training slides, if the model knows them."""
 
     def __repr__(self) -> str:
         return f"<TissueMap of {self.header.name}: {self.areas}; {self.verdict}>"
@@ -133,18 +135,18 @@ class TissueMap:
 
     @property
     def reasons(self) -> tuple[str, ...]:
-        """Why the map is in doubt, if it is."""
-        return reasons_for_doubt(Evidence(self.areas, self.header.mpp_doubt))
+        """Why the verdict is not `ok`, if it is not."""
+        return self._verdict.reasons
 
     @property
     def verdict(self) -> str:
-        return verdict_of(self.reasons)
+        return self._verdict.word
 
     @property
     def remarks(self) -> list[str]:
         """What someone who reads the map or its areas should know."""
         coarsened = "traced" in vars(self) and self.traced.coarsened  # Only polygons that exist.
-        remarks = remarks_on(self.header, self.areas, self.reasons, coarsened)
+        remarks = remarks_on(self.header, self.areas, self._verdict, coarsened)
         return remarks + self.tissue.remarks(self.header)
 
     @cached_property
@@ -202,6 +204,10 @@ class TissueMap:
         return layer_document(
             "SVGPCR uncertainty", polygons, colors, self._attributes("uncertainty")
         )
+
+    @property
+    def _verdict(self) -> Verdict:
+        return judge(Evidence(self.areas, self.header.mpp_doubt, self.comparison))
 
     @property
     def _cells(self) -> Box:

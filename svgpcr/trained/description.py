@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from svgpcr.features.spec import FeatureSpec
+from svgpcr.trained.baseline import Baseline
 from svgpcr.trained.record import CrowdRecord
 
 
@@ -30,6 +31,8 @@ class Description:
     """All that is about people or slides. A published model has none."""
     published_totals: TrainedOn | None = None
     """What a published model keeps of its crowd."""
+    baseline: Baseline | None = None
+    """None for a model of format 1, which cannot judge a slide."""
     training_key: str = ""
     """Stands for the drawings and settings that the model was trained on."""
 

@@ -163,7 +163,7 @@ def _check_parts_fit(model: TissueModel) -> None:
     features = model.projection(torch.zeros(1, len(model.projection.matrix)))
     model.novelty.distance(features)
     classifier = restore(model.method, model.classifier, torch.device("cpu"))
-    widths, totals = model.features.widths, model.published_totals
+    widths, totals, seen = model.features.widths, model.published_totals, model.baseline
     if not (
         classifier.probabilities(features).shape == (1, len(model.classes))
         and 2 <= len(set(model.classes)) == len(model.classes) == len(model.class_weights) < 255
@@ -172,6 +172,7 @@ def _check_parts_fit(model: TissueModel) -> None:
         and (model.crowd is None or model.crowd.classes == model.classes)
         and (widths is None or sum(widths) == len(model.projection.matrix))
         and (totals is None or len(totals.area_mm2) == len(model.classes))
+        and (seen is None or len(seen.mean) == len(seen.deviation) == features.shape[1])
         and model.hash
     ):
         raise ValueError("its parts do not belong together")

@@ -7,8 +7,10 @@ import torch
 
 from svgpcr.cache import Cache, cache_key
 from svgpcr.errors import StudyError
+from svgpcr.features.extractor import Extractor
 from svgpcr.features.novelty import fit_novelty
 from svgpcr.hardware import choose_device
+from svgpcr.maps.comparison import fit_baseline
 from svgpcr.model import methods
 from svgpcr.model.interface import Fit, floored_shares
 from svgpcr.options import RunOptions, TrainOptions
@@ -31,7 +33,9 @@ def train(
     survey = replace(survey, warnings=(*survey.warnings, *_unsampled(survey, sample)))
     model, fit = fit_model(survey, sample, options, run, progress)
     crowd = record_crowd(survey, sample, fit)
-    return replace(model, crowd=crowd, training_key=training_key(survey, options, run))
+    baseline = fit_baseline(model, survey, sample, Extractor(sample.spec, run, cache), progress)
+    key = training_key(survey, options, run)
+    return replace(model, crowd=crowd, baseline=baseline, training_key=key)
 
 
 def fit_model(

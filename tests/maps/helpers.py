@@ -6,10 +6,13 @@ import tifffile
 
 from benchmarks.bcss import written_shapes
 from svgpcr.annotations.raster import rasterize
-from svgpcr.grid import Box
+from svgpcr.grid import Box, Grid
+from svgpcr.maps.tissue_map import TissueMap
+from svgpcr.maps.verdict import Comparison
 from svgpcr.options import PredictOptions, RunOptions, SlideOptions
 from svgpcr.simulate.slide import generate_slide
 from svgpcr.slides.local import LocalSlide
+from svgpcr.slides.tissue import TissueMask
 from svgpcr.trained.model import load_model
 from svgpcr.workflows.mapping import Mapper
 
@@ -48,6 +51,38 @@ def texture(name, shape):
 def mapped(model, slide, region=None, options=PredictOptions(), cache=None, mpp=None, **run):
     mapper = Mapper(load_model(model), RunOptions(**run), cache or NoCache())
     return mapper.map(LocalSlide(slide, SlideOptions(mpp=mpp)), options, region)
+
+
+def painted(path, cells, classes=("stroma", "tumor"), model="0123456789abcdef"):
+    """A new slide at 0.5 µm/px, and a sound map of it made with no network.
+
+    `cells` (row, column) are 4 µm wide: 0 for glass, a class from 1, or 255 for unclassified.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    shades = np.random.default_rng(list(bytes(path))).integers(
+        150, 220, (*cells.shape, 3), np.uint8
+    )
+    slide, grid = LocalSlide(save(path, shades.repeat(8, 0).repeat(8, 1))), Grid(8)
+    numbers = np.where(cells == 255, 1, cells)[..., None]
+    return TissueMap(
+        slide=slide,
+        classes=classes,
+        colors=dict(zip(classes, ["#2ca02c", "#d62728", "#000000"], strict=False)),
+        model_hash=model,
+        region=None,
+        tissue=TissueMask(Grid(4), (255 * (cells > 0)).astype(np.uint8).repeat(2, 0).repeat(2, 1)),
+        cell_grid=grid,
+        probabilities=(255 * (numbers == np.arange(1, len(classes) + 1))).astype(np.uint8),
+        novel=(cells == 255).astype(np.uint8),
+        blocks=(Box(0, 0, *cells.shape[::-1]),),
+        comparison=Comparison(2, out_of_focus=0, zoom=1, novelty=0, unsure=0, usually_unsure=0),
+    )
+
+
+def stripes(*widths, height=50):
+    """Cells for `painted`, from pairs of a label and a number of columns."""
+    labels, counts = zip(*widths, strict=True)
+    return np.tile(np.repeat(np.array(labels, np.uint8), counts), (height, 1))
 
 
 def written_labels(path, classes, grid, shape):

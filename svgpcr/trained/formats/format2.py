@@ -13,6 +13,7 @@ from torch import Tensor
 
 from svgpcr.features.spec import BackboneSpec, FeatureSpec, Layer, Pooling
 from svgpcr.slides.stain import LabStatistics
+from svgpcr.trained.baseline import Baseline
 from svgpcr.trained.description import Description, TrainedOn
 from svgpcr.trained.formats.format1 import PoolingRecord, StainRecord
 from svgpcr.trained.record import Amount, Count, CrowdRecord, Frozen
@@ -64,6 +65,7 @@ class ModelRecord(Frozen):
     """The Girder plugin takes a model in which this is null for a published one."""
     published_totals: TotalsRecord | None
     training_key: str
+    baseline: Baseline | None = None
 
 
 def dump(model: Description) -> str:
@@ -90,6 +92,7 @@ def parse(text: str) -> Description:
         class_weights=record.class_weights,
         crowd=record.crowd,
         published_totals=TrainedOn(**dict(totals)) if totals else None,
+        baseline=record.baseline,
         training_key=record.training_key,
     )
 

@@ -11,7 +11,7 @@ from svgpcr.errors import OptionError
 from svgpcr.maps.areas import Areas
 from svgpcr.maps.identity import region_name
 from svgpcr.maps.stored import StoredMap
-from svgpcr.maps.verdict import verdict_of
+from svgpcr.maps.verdict import Verdict
 from svgpcr.output import Result
 from svgpcr.progress import Progress, silent
 from svgpcr.tables import write_csv
@@ -33,11 +33,7 @@ class Measured:
     """None where the slide has no shape to measure within."""
     margins: Mapping[str, float]
     """By class, how far its share's interval reaches each way; empty where it has none."""
-    reasons: tuple[str, ...]
-
-    @property
-    def verdict(self) -> str:
-        return verdict_of(self.reasons)
+    verdict: Verdict
 
     @property
     def totals_mm2(self) -> dict[str, float]:
@@ -68,7 +64,8 @@ class Measurements:
                 raise OptionError(f"There is already a column {ratio.name}. Rename that ratio.")
 
     def __str__(self) -> str:
-        return f"{len(self.rows)} map(s), {sum(bool(row.reasons) for row in self.rows)} doubtful"
+        doubtful = sum(bool(row.verdict.doubts) for row in self.rows)
+        return f"{len(self.rows)} map(s), {doubtful} doubtful"
 
     def __repr__(self) -> str:
         return f"<Measurements of {self}>"
@@ -114,7 +111,7 @@ class Measurements:
             figures += [(f"{column}_high", high)]
         for column, value in [*figures, *((one.name, row.value_of(one)) for one in self.ratios)]:
             yield column, None if value is None or math.isnan(value) else round(value, 8)
-        yield from {"verdict": row.verdict, "reasons": " ".join(row.reasons)}.items()
+        yield from {"verdict": row.verdict.word, "reasons": " ".join(row.verdict.reasons)}.items()
         yield "region", stored.region and region_name(stored.region).removeprefix("region-")
         yield from {"as_annotator": stored.mark.get("as"), "map": stored.name}.items()
 

@@ -23,13 +23,14 @@ article.doubtful { border: 2px solid #b3261e; }
 article img { display: block; max-height: 26em; margin: auto; }
 article table { width: 100%; }
 h2 { font-size: 1.1em; display: flex; justify-content: space-between; gap: 1em; }
-h2 span { flex: none; color: #1b6e3c; }
+h2 span { flex: none; }
+.ok h2 span { color: #1b6e3c; }
 .doubtful h2 span, .doubtful li { color: #b3261e; }
 """
 
 
 def contact_sheet(measured: "Measurements", progress: Progress) -> str:
-    rows = sorted(measured.rows, key=lambda row: not row.reasons)
+    rows = sorted(measured.rows, key=lambda row: not row.verdict.doubts)
     cards = [_card(row, measured) for row in tracked(rows, "Making the contact sheet", progress)]
     inside = f" The figures are for what lies within {measured.within}." if measured.within else ""
     lines = f"{measured}.{inside} Shares are of the classified tissue.", *measured.warnings
@@ -38,11 +39,11 @@ def contact_sheet(measured: "Measurements", progress: Progress) -> str:
 
 
 def _card(row: "Measured", measured: "Measurements") -> str:
-    reasons = "".join(f"<li>{escape(reason)}</li>" for reason in row.reasons)
+    reasons = "".join(f"<li>{escape(reason)}</li>" for reason in row.verdict.reasons)
     about = f"Patient {row.patient}. " * bool(row.patient) + f"Model {row.stored.mark.get('model')}"
     return (
-        f'<article class="{row.verdict}">'
-        f"<h2>{escape(row.stored.name)} <span>{row.verdict}</span></h2>"
+        f'<article class="{row.verdict.word}">'
+        f"<h2>{escape(row.stored.name)} <span>{row.verdict.word}</span></h2>"
         f"{f'<ul>{reasons}</ul>' if reasons else ''}{_picture(row)}"
         f"{notebook_html('', list(_figures(row, measured)), [about])}</article>"
     )

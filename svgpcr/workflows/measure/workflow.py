@@ -8,7 +8,7 @@ from pathlib import Path
 from svgpcr.errors import OptionError
 from svgpcr.maps.areas import Areas
 from svgpcr.maps.stored import StoredMap
-from svgpcr.maps.verdict import Evidence, reasons_for_doubt
+from svgpcr.maps.verdict import Evidence, Verdict, judge
 from svgpcr.progress import Progress, silent, tracked
 from svgpcr.study.study import Study
 from svgpcr.workflows.measure.intervals import LEAST_PATIENTS, read_errors, share_margins
@@ -33,11 +33,11 @@ def measure(
     margins = cache(partial(share_margins, read_errors(evaluation) if evaluation else []))
     rows = []
     for stored in tracked(maps, "Measuring", progress):
-        areas, reasons = _areas(stored, shape_of, str(within))
+        areas, verdict = _areas(stored, shape_of, str(within))
         is_plain = not (within or stored.mark.get("region") or stored.mark.get("as"))
         known = margins(stored.mark.get("model"), tuple(stored.areas.classes_mm2))
         patient = _patient(stored, study or stored.study)
-        rows.append(Measured(stored, patient, areas, known if is_plain else {}, reasons))
+        rows.append(Measured(stored, patient, areas, known if is_plain else {}, verdict))
     if within is not None and not any(row.areas for row in rows):
         raise OptionError(
             f"No slide has an outline for --within {within}. Give the name of a class that is "
@@ -47,20 +47,19 @@ def measure(
     return Measurements(rows, classes, parsed, None if within is None else str(within), warnings)
 
 
-def _areas(
-    stored: StoredMap, shape_of: Within | None, within: str
-) -> tuple[Areas | None, tuple[str, ...]]:
-    """And the reasons to doubt them: the whole map's, and those of the part that is measured."""
-    reasons = stored.reasons()
+def _areas(stored: StoredMap, shape_of: Within | None, within: str) -> tuple[Areas | None, Verdict]:
+    """And their verdict: the whole map's, with any doubts about the part that is measured."""
+    verdict = stored.verdict()
     if shape_of is None:
-        return stored.areas, reasons
+        return stored.areas, verdict
     if (shape := shape_of(stored)) is None:
-        return None, (f"The slide has no outline for {within}, so nothing was measured.", *reasons)
+        missing = f"The slide has no outline for {within}, so nothing was measured."
+        return None, verdict.with_doubts([missing])
     areas = stored.areas_within(shape)
-    inside = [f"Within {within}: {reason}" for reason in reasons_for_doubt(Evidence(areas))]
+    inside = [f"Within {within}: {reason}" for reason in judge(Evidence(areas)).doubts]
     if stored.region and (shape - stored.region).area > 0.01 * shape.area:
         inside.append(f"Part of {within} lies outside the region that was mapped.")
-    return areas, (*reasons, *inside)
+    return areas, verdict.with_doubts(inside)
 
 
 def _patient(stored: StoredMap, study: Study | None) -> str | None:
