@@ -37,9 +37,8 @@ def other_half_dice(half: str, crowd: str | None, flags: list[str], seed: int) -
         bcss.svgpcr("train", study, "-o", model, "--seed", seed, *flags)
         region = bcss.half_region("A0D2", unseen)
         bcss.svgpcr("predict", model, study / "A0D2.tiff", "-o", maps, "--region", region)
-        scores = dice(
-            bcss.written_shapes(maps / "A0D2.json"), bcss.truth_shapes("A0D2", half=unseen)
-        )
+        (document,) = maps.glob("A0D2.region-*.json")
+        scores = dice(bcss.written_shapes(document), bcss.truth_shapes("A0D2", half=unseen))
     return [scores[name] for name in bcss.THREE_CLASSES]
 
 

@@ -18,6 +18,7 @@ from svgpcr.options import (
     SlideOptions,
     TrainOptions,
 )
+from svgpcr.output import refuse_to_replace
 from svgpcr.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -58,14 +59,13 @@ def train(
     """Learns a tissue classifier and everyone's reliability, and saves them to any `output`."""
     chosen = Keywords(options, TrainOptions, SlideOptions, RunOptions)
     training, run = chosen[TrainOptions], chosen[RunOptions]
+    if output is not None:
+        refuse_to_replace([Path(output)], lambda path: bool(load(path)))
     surveyed = _survey(study, chosen, progress)
     surveyed.require_trainable()
 
-    from svgpcr.trained.model import require_model_place
     from svgpcr.workflows import train as workflow
 
-    if output is not None:
-        require_model_place(output)
     model = workflow.train(surveyed, training, run, progress=progress)
     if output is not None:
         model.save(Path(output))
@@ -117,18 +117,19 @@ def evaluate(
     **options: Any,
 ) -> "Evaluation":
     """Compares the methods on held-out patients, or scores a saved `model` on the whole study."""
+    from svgpcr.workflows.evaluate.files import evaluation_result
+
     groups = EvaluateOptions, TrainOptions, SlideOptions, RunOptions
     chosen = Keywords(options, *groups, without={"method"})
     scoring, training, run = chosen[EvaluateOptions], chosen[TrainOptions], chosen[RunOptions]
+    if output is not None:
+        evaluation_result(Path(output)).check()
     surveyed = _survey(study, chosen, progress)
     if model is None:
         surveyed.require_trainable()
 
     from svgpcr.workflows.evaluate import saved_model, workflow
-    from svgpcr.workflows.evaluate.files import evaluation_result
 
-    if output is not None:
-        evaluation_result(Path(output)).check()
     if model is None:
         evaluation = workflow.evaluate(surveyed, scoring, training, run, progress=progress)
     else:

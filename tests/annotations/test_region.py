@@ -1,9 +1,12 @@
-"""Slicer's forms of a region."""
+"""A region as a user gives it, and as a task is sent it."""
+
+import json
 
 import pytest
-from shapely import box
+import shapely
+from shapely import Polygon, box
 
-from svgpcr.annotations.region import parse_region
+from svgpcr.annotations.region import parse_region, read_region, slicer_text
 from svgpcr.errors import OptionError
 
 SQUARE = "0,0,50,0,50,50,0,50"
@@ -49,3 +52,47 @@ def test_shapes(text, region):
 def test_refusals(text, cause):
     with pytest.raises(OptionError, match=cause):
         parse_region(text)
+
+
+TRIANGLE = Polygon([(100, 100), (900, 200), (500, 800)])
+
+
+@pytest.mark.parametrize(
+    ("given", "region"),
+    [
+        ("100,100,900,200,500,800", TRIANGLE),
+        ((10, 20, 30, 40.5), box(10, 20, 40, 60.5)),
+        (["0,0,10,10", "2,2,3,3", (50, 0, 10, 10)], box(0, 0, 10, 10) | box(50, 0, 60, 10)),
+        (TRIANGLE - box(400, 300, 500, 400), TRIANGLE - box(400, 300, 500, 400)),
+    ],
+)
+def test_what_a_user_gives_also_reaches_a_task_unchanged(given, region):
+    assert read_region(given).equals(region)
+    assert parse_region(slicer_text(read_region(given))).equals(region)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_gives_all_its_outlines_whatever_their_classes(tmp_path, encoding):
+    shapes = [TRIANGLE, box(0, 0, 9, 9), shapely.Point(2000, 2000)]
+    features = [
+        {"type": "Feature", "geometry": shape.__geo_interface__, "properties": properties}
+        for shape, properties in zip(shapes, [{}, {"name": "bed"}, {}], strict=True)
+    ]
+    path = tmp_path / "bed.geojson"
+    path.write_text(json.dumps({"type": "FeatureCollection", "features": features}), encoding)
+    assert read_region([str(path)]).equals(TRIANGLE | box(0, 0, 9, 9))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (None, "Cannot read"),
+        ("{", "is not GeoJSON"),
+        ('{"type": "FeatureCollection", "features": []}', "has no outline"),
+    ],
+)
+def test_a_file_without_outlines_is_refused(tmp_path, content, cause):
+    if content:
+        (tmp_path / "bed.geojson").write_text(content)
+    with pytest.raises(OptionError, match=cause):
+        read_region(tmp_path / "bed.geojson")

@@ -191,3 +191,15 @@ def test_a_killed_run_resumes_from_its_finished_blocks(
     resumed = mapped(small_model, cache=FolderCache(tmp_path), **job)
     assert len(computed) == 3 + 2
     np.testing.assert_array_equal(resumed.labels, mapped(small_model, **job).labels)
+
+
+def test_a_folder_stands_for_its_slides_and_regions_add_up(
+    svgpcr, small_model, small_study, tmp_path
+):
+    regions = "--region", "200,200,100,100", "--region", "400,200,500,200,400,300"
+    svgpcr("predict", small_model, small_study.folder, "-o", tmp_path, *regions)
+    documents = sorted(tmp_path.glob("*.json"))
+    assert [path.name.split(".")[0] for path in documents] == ["slide-1", "slide-2"]
+    asked = shapely.box(200, 200, 300, 300) | shapely.Polygon([(400, 200), (500, 200), (400, 300)])
+    found = shapely.union_all(list(written_shapes(documents[0]).values()))
+    assert (found ^ asked).area < 0.02 * asked.area

@@ -7,7 +7,7 @@ whatever the errors' distribution. A patient's slides share one vote.
 
 import csv
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
@@ -18,6 +18,8 @@ from svgpcr.errors import OptionError
 COVERAGE = 0.9
 LEAST_PATIENTS = 9
 """With fewer, not even the largest error would be passed as rarely as one time in ten."""
+STAND_INS = "svgpcr", "svgp-gold"
+"""The methods whose folds stand in for a trained model. The second needs no crowd."""
 
 Row = Mapping[str, str]
 
@@ -35,12 +37,11 @@ def read_errors(evaluation: Path) -> list[Row]:
 
 
 def share_margins(errors: Sequence[Row], model: str, classes: Collection[str]) -> dict[str, float]:
-    """By class, from the errors of that very model or of SVGPCR's folds. Empty if too few."""
-    rows = [
-        row
-        for row in errors
-        if row["model"] == model or (row["model"] or row["method"]) == "svgpcr"
-    ]
+    """By class, from the errors of that very model or of cross-validation. Empty if too few."""
+    by_source = defaultdict(list)
+    for row in errors:
+        by_source[row["model"] or row["method"]].append(row)
+    rows = next((by_source[source] for source in (model, *STAND_INS) if source in by_source), [])
     patients = [row["patient"].casefold() or (row["slide"],) for row in rows]
     columns = {name: f"share_error({name})" for name in classes}
     if len(set(patients)) < LEAST_PATIENTS or not set(columns.values()) <= rows[0].keys():

@@ -17,11 +17,16 @@ def gap_px(slide):
     return 100
 
 
-def survey_of(drawn, copies=()):
+def survey_of(drawn, copies=(), patients=None):
     """Splits read no pixels, so a slide here is a header and a fingerprint."""
     header = Header("slide.tiff", 4000, 4000, 0.5, 1, (1,))
     slides = tuple(
-        SlideSurvey(name, SimpleNamespace(header=header, fingerprint=name in copies or name), by)
+        SlideSurvey(
+            name,
+            SimpleNamespace(header=header, fingerprint=name in copies or name),
+            by,
+            (patients or {}).get(name),
+        )
         for name, by in drawn.items()
     )
     people = sorted({person for by in drawn.values() for person in by})
@@ -98,3 +103,17 @@ def test_people_who_never_overlap_have_no_shared_halves():
     survey = survey_of({"1": {"x": SIDE_BY_SIDE}, "2": {"y": SIDE_BY_SIDE}})
     with pytest.raises(StudyError, match="No region was drawn by two"):
         shared_halves(survey)
+
+
+@pytest.mark.parametrize("n_folds", [2, 3, 20])
+def test_no_patient_is_on_both_sides_however_many_folds_are_asked_for(n_folds):
+    patients = {f"{patient}{slide}": patient for patient in "abcdef" for slide in "12"}
+    patients["a2"] = "A"
+    drawn = {name: {"expert": SIDE_BY_SIDE} for name in patients}
+    drawn["b2"] = {"student": SIDE_BY_SIDE}
+    folds = by_patient(survey_of(drawn, patients=patients), ["expert"], ["expert"], n_folds, 0)
+    assert len(folds) == min(n_folds, 6)
+    assert sorted(name for fold in folds for name in names(fold.test)) == sorted(patients)
+    for fold in folds:
+        trained, tested = ({name[0] for name in names(side)} for side in (fold.train, fold.test))
+        assert trained == set("abcdef") - tested
