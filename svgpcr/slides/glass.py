@@ -32,7 +32,7 @@ class Glass:
 
     color: tuple[float, float, float] = (245.0, 245.0, 245.0)
     grain: float = 0.0
-    """The usual range of grey levels among nine neighbouring pixels."""
+    """The range of grey levels among nine neighbouring pixels, where the glass is clean."""
 
     @property
     def level(self) -> int:
@@ -69,7 +69,7 @@ def measure_glass(overview: Pixels) -> Glass:
     if is_glass.sum() < max(LEAST_PIXELS, LEAST_SHARE * len(colors)):
         return Glass()
     red, green, blue = np.median(colors[is_glass], axis=0).tolist()
-    return Glass((red, green, blue), float(np.median(ranges[is_glass])))
+    return Glass((red, green, blue), float(np.percentile(ranges[is_glass], 20)))
 
 
 def extremes(pixels: Pixels) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:

@@ -64,7 +64,7 @@ def _ink_colors(colors: NDArray[np.uint8], glass_level: int) -> tuple[Mask, Mask
     foreign = (red > 1.1 * green) & (red > 0.25)
     dull = (blue > 0.9 * green) | (np.minimum(red, blue) > 0.75 * green)
     warm = (dull | (blue - red > 0.6 * green)) & (blue > 0.25)
-    violet = (red > 1.15 * blue) & (green > 0.6)
+    violet = (red > 1.15 * blue) & (green > 0.4)
     return foreign, warm, violet
 
 

@@ -21,7 +21,10 @@ WIDEST_CLEFT_UM = 56
 LARGEST_HOLE_UM2 = 200**2
 SHORTEST_WALL_UM = 64
 FAINTEST_WALL_LEVELS = 4
+COLORLESS_WALL_LEVELS = 16
+"""JPEG drops the colour of a line fainter than this. A bolder line that is grey is no wall."""
 WALL_WINDOW = np.ones((5, 5), np.uint8)
+LEAST_FAT = np.ones((11, 11), np.uint8)
 MARGIN_PX = 128
 """The mask is made in parts, each seeing this far around itself, to keep working arrays small."""
 
@@ -83,29 +86,32 @@ def _cover(stored: Pixels, glass: Glass, close_up: CloseUp) -> tuple[Cover, Mask
     stained = scanned & (chroma >= STAINED_CHROMA)
     ink = find_ink(pixels, stained, glass.level, close_up) if stained.any() else stained
     stained = stained & ~ink
-    walls = _walls(pixels, scanned & ~stained & ~ink, glass)
+    walls = _walls(pixels, (darkest > 0.75 * glass.level) & ~stained & ~ink, glass)
     if not (stained.any() or walls.any()):
         return np.zeros(stained.shape, np.uint8), ink
     closed = _closed(stained | walls)
     filled = (closed | _holes(closed, at_edges=True)).astype(np.uint8)
-    # A wall that encloses nothing is a fibre or a scratch.
-    wide = cv2.morphologyEx(filled, cv2.MORPH_OPEN, WALL_WINDOW) > 0
-    tissue = (wide | _closed(stained)) & scanned
+    # Walls that enclose little are fibres, scratches or the edge of the coverslip.
+    wide = cv2.morphologyEx(filled, cv2.MORPH_OPEN, LEAST_FAT) > 0
+    solid = _closed(stained)
+    tissue = (wide | solid | _holes(solid, at_edges=True)) & scanned
     return _with_soft_rim(tissue, chroma), ink & ~tissue
 
 
 def _walls(pixels: Pixels, pale: Mask, glass: Glass) -> Mask:
-    """The walls of fat cells, which are too thin to colour a pixel: long, faint, pink lines."""
+    """The walls of fat cells, which are too thin to colour a pixel: long, faint lines."""
     red, green = (
         cv2.morphologyEx(pixels[..., at], cv2.MORPH_BLACKHAT, WALL_WINDOW) for at in (0, 1)
     )
-    lines = pale & (green >= max(FAINTEST_WALL_LEVELS, 2 * glass.grain))
+    lines = pale & (green >= max(FAINTEST_WALL_LEVELS, 2.5 * glass.grain))
     if not lines.any():
         return np.asarray(lines)
     count, labels, sizes, _ = cv2.connectedComponentsWithStats(lines.astype(np.uint8))
     red_taken, green_taken = (np.bincount(labels[lines], one[lines], count) for one in (red, green))
+    is_pink = red_taken < 0.8 * green_taken
+    is_faint = green_taken < COLORLESS_WALL_LEVELS * sizes[:, cv2.CC_STAT_AREA]
     length_um = sizes[:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]].max(axis=1) * MASK_MPP
-    return np.asarray(((length_um >= SHORTEST_WALL_UM) & (red_taken < 0.8 * green_taken))[labels])
+    return np.asarray(lines & ((length_um >= SHORTEST_WALL_UM) & (is_pink | is_faint))[labels])
 
 
 def _closed(mask: Mask) -> Mask:

@@ -13,6 +13,7 @@ from svgpcr.slides.prepared import Inspection, inspect
 from svgpcr.slides.stain import lab_statistics
 from svgpcr.slides.tissue_finder import find_tissue, find_tissue_by_fixed_colors
 from tests.maps.helpers import resized, save
+from tests.slides.writers import pages, scale
 
 MPP, GLASS, SIDE = 2.0, 242, 640
 PIECE = np.s_[200:440, 360:600]
@@ -144,13 +145,25 @@ def test_fat_with_thin_walls_is_tissue(slide_of, glass):
     assert not mask[:, 410:].any()
 
 
+def test_fat_is_found_though_jpeg_drops_the_colour_of_its_walls(tmp_path):
+    settings = {"compression": "jpeg", "compressionargs": {"level": 70}, **scale(1)}
+    path = pages(tmp_path / "s.tiff", fat(800, (225, 160, 200)), (1, 4), **settings)
+    assert found(LocalSlide(path)).mean() > 0.95
+
+
 def test_scratches_fibres_and_dust_are_not_fat(slide_of):
-    pixels = fat(800, (170, 170, 170))
+    pixels = fat(800, (20, 20, 20))
     assert not found(slide_of(pixels, mpp=1)).any()
     pixels[:] = GLASS
     pixels[300, 50:700] = 225, 160, 200
+    pixels[:, [500, 540]] = 170
     pixels[20::40, 20::40] = 120, 60, 100
     assert not found(slide_of(pixels, mpp=1)).any()
+
+
+def test_mottled_grey_ink_is_not_fat(slide_of, scene):
+    scene[:, 50:250] = (95 + noise(6, blur=2))[:, 50:250]
+    assert found(slide_of(scene)).sum() == pytest.approx(PIECE_PX, rel=0.03)
 
 
 def test_a_narrow_margin_of_glass_is_not_a_lumen(slide_of, piece):
