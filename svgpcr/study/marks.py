@@ -7,8 +7,8 @@ from svgpcr.slides.slide import Header
 
 LINE_WIDTH_UM = 8.0
 """Two cells of the map, so that a line wins cells wherever it runs."""
-POINT_WIDTH_UM = 12.0
-"""About seven cells, since training keeps only some of them."""
+POINT_WIDTH_UM = 20.0
+"""Ten cells of the fast recipe. Training keeps one cell in four, and would miss a smaller disc."""
 
 
 def widened(mark: BaseGeometry, header: Header) -> BaseGeometry:

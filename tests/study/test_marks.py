@@ -13,8 +13,8 @@ from tests.maps.helpers import save, texture
 from tests.slides.writers import ndpi, picture
 
 LINE, POINT = [(100, 100), (200, 100), (300, 100), (400, 100)], (300, 300)
-AREAS = {"tumor": 300 * 16 + math.pi * 8**2, "stroma": math.pi * 12**2}
-"""At 0.5 µm/px, of a line 8 µm wide and a point 12 µm wide."""
+AREAS = {"tumor": 300 * 16 + math.pi * 8**2, "stroma": math.pi * 20**2}
+"""At 0.5 µm/px, of a line 8 µm wide and a point 20 µm wide."""
 
 
 def layers(tag, pen, point):
@@ -89,4 +89,4 @@ def test_every_one_of_27_qupath_marks_reaches_training(study):
     named = [("tumor" if mark.bounds[0] < 256 else "stroma", mark) for mark in marks]
     study.write("annotations/a/s.geojson", writers.qupath(named))
     sample = sample_cells(study.survey(), TrainOptions(recipe="fast"), RunOptions())
-    assert shapely.distance(marks, shapely.MultiPoint(sample.base_xy)).max() <= 12
+    assert shapely.distance(marks, shapely.MultiPoint(sample.base_xy)).max() <= 20
