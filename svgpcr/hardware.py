@@ -52,12 +52,10 @@ def choose_precision(run: RunOptions, device: "torch.device", can_be_int8: bool)
     """The user's precision, or the fastest one that the hardware does natively."""
     import torch
 
-    # Without VNNI, products of 8-bit numbers saturate, and the features would be wrong.
-    has_vnni = torch.cpu.get_capabilities().get("avx512_vnni")
-    has_int8 = can_be_int8 and device.type == "cpu" and has_vnni
+    has_int8 = can_be_int8 and device.type == "cpu" and torch.cpu.get_capabilities().get("avx2")
     if run.precision == "int8" and not has_int8:
         raise OptionError(
-            "int8 needs the shared engine, a CPU with AVX-512 VNNI, and a torch that is known to "
+            "int8 needs the shared engine, a CPU with AVX2, and a torch that is known to "
             "have its operators. Use --precision auto."
         )
     if run.precision != "auto":
@@ -72,7 +70,8 @@ def choose_precision(run: RunOptions, device: "torch.device", can_be_int8: bool)
 def has_bfloat16() -> bool:
     import torch
 
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    is_allowed = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return is_allowed and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def float_dtype(precision: str) -> "torch.dtype":

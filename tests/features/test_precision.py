@@ -11,7 +11,7 @@ from svgpcr.maps.dice import dice, shapes_of
 from tests.maps.helpers import agreement, mapped
 
 TRUTH_HALF = "bottom"
-needs_int8 = pytest.mark.skipif(not torch.cpu._is_vnni_supported(), reason="No VNNI.")
+needs_int8 = pytest.mark.skipif(not torch.cpu.get_capabilities().get("avx2"), reason="No AVX2.")
 needs_bfloat16 = pytest.mark.skipif(not has_bfloat16(), reason="No bfloat16.")
 
 

@@ -1,4 +1,4 @@
-"""A chain in 8-bit integers: about four times as fast as float32 on a CPU.
+"""A chain in 8-bit integers: on a CPU, two to four times as fast as float32.
 
 Every channel has a unit of its own, folded into the next step's weights. Units come from a fixed
 test card, not from slides, so a feature does not depend on the study that it is computed for.
@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from svgpcr.features.backbones.chain import Chain, Convolution, Operation, Pool, Step, float_chain
-from svgpcr.features.backbones.onednn import int8_convolution
+from svgpcr.features.backbones.onednn import int8_convolution, largest_weight
 from svgpcr.hardware import float_dtype
 
 HEADROOM = 1.8
@@ -66,7 +66,7 @@ def _quantised(
 ) -> Operation:
     """Takes whole numbers worth `number * unit - offset`, and gives them in `next_unit`."""
     weight = step.weight * unit[:, None, None] / next_unit[:, None, None, None]
-    scale = weight.abs().amax((1, 2, 3)).clamp(min=1e-12) / 127
+    scale = weight.abs().amax((1, 2, 3)).clamp(min=1e-12) / largest_weight()
     whole = (weight / scale[:, None, None, None]).round()
     # The bias makes up for what rounding the weights does to an input at its `usual` level.
     rounding = (weight - whole * scale[:, None, None, None]).sum((2, 3)) @ usual

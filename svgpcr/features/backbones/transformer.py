@@ -71,6 +71,9 @@ class VisionTransformer:
         model = timm_model(self._weights, dynamic_img_size=True)
         model.prune_intermediate_layers(blocks)
         model.to(device, dtype)
+        if device.type == "cpu" and dtype == torch.bfloat16:
+            for block in model.blocks:
+                block.attn.fused_attn = False  # Torch's fused kernel takes twice as long here.
         return lambda images: model.forward_intermediates(
             images, indices=blocks, norm=True, stop_early=True, intermediates_only=True
         )

@@ -23,7 +23,8 @@ from svgpcr.slides.prepared import PreparedSlide
 TILE_SHARES = {"int8": 1.0, "bfloat16": 0.83, "float16": 0.83, "float32": 0.72}
 GPU_TILE_SHARE = 5.0
 """Of a backbone's usual tile. Larger tiles waste less on their halo, but need more memory."""
-GPU_BATCH = 32
+BATCH_PX = {"cpu": 4 * 256**2, "cuda": 64 * 256**2}
+"""Anchored tiles are small, so this much of them is run at a time."""
 KEPT_BYTES = 192 * 2**20
 
 Layers = dict[str, Tensor]
@@ -56,7 +57,7 @@ class Tiler:
         share = GPU_TILE_SHARE if device.type == "cuda" else TILE_SHARES[precision]
         tile_px = spec.anchored_tile_px or share * backbone_of(weights).tile_px
         self._tile_units = round(tile_px / self._cell_px / self._unit)
-        self._batch = GPU_BATCH if device.type == "cuda" and spec.anchored_tile_px else 1
+        self._batch = max(1, int(BATCH_PX[device.type] / tile_px**2))
         self._kept: OrderedDict[object, Layers] = OrderedDict()
         self._kept_bytes = 0
 
