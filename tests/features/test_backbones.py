@@ -112,6 +112,13 @@ def test_a_model_for_transformers_gives_its_own_tokens(tmp_path, kind, patch_px)
     assert weights.mean.tolist() == [127.5] * 3
 
 
+@torch.no_grad()
+def test_a_published_model_for_transformers_loads_by_name():
+    transformers, name = pytest.importorskip("transformers"), "facebook/dinov2-small"
+    weights, model = load_weights(name, None), transformers.AutoModel.from_pretrained(name)
+    check_tokens(weights, 14, lambda image: model(image).last_hidden_state)
+
+
 def test_a_weight_that_would_go_unused_is_an_error(tmp_path):
     _, weights = timm_stand_in(tmp_path, "vit_large_patch16_224", SMALL, {"qk_norm": True})
     with pytest.raises(WeightsError, match=r"k_norm\.bias would go unused"):
