@@ -17,7 +17,8 @@ LAUNCHER = """
 import os, sys, time
 start = time.perf_counter()
 _, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
-print("", time.perf_counter() - start, usage.ru_maxrss, file=sys.stderr)
+processor = usage.ru_utime + usage.ru_stime
+print("", time.perf_counter() - start, usage.ru_maxrss, processor, file=sys.stderr)
 sys.exit(status != 0)
 """
 """A child's peak memory starts from its parent's, so the parent has to be a small process."""
@@ -35,6 +36,7 @@ class Finished:
     output: str
     seconds: float
     peak_gb: float
+    processor_seconds: float
 
 
 def run_python(*arguments: object, python: str = sys.executable) -> Finished:
@@ -43,8 +45,8 @@ def run_python(*arguments: object, python: str = sys.executable) -> Finished:
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
         raise RuntimeError(f"{arguments} failed:\n{done.stderr}")
-    seconds, peak_kib = map(float, done.stderr.split()[-2:])
-    return Finished(done.stdout, seconds, peak_kib * 1024 / 1e9)
+    seconds, peak_kib, processor_seconds = map(float, done.stderr.split()[-3:])
+    return Finished(done.stdout, seconds, peak_kib * 1024 / 1e9, processor_seconds)
 
 
 def run_command(*arguments: object) -> Finished:

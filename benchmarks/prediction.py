@@ -1,60 +1,61 @@
-"""How fast `predict` covers tissue, where its time goes, and its memory.
+"""How fast `predict` covers tissue, and in how much memory, beside release 0.1.1."""
 
-With `--device cuda` it is set against decoding alone and the network alone, and not the rivals.
-"""
-
-import os
 import tempfile
 import time
 from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
 
 import click
 import tifffile
-import torch
 
 from benchmarks.bcss import write_bcss_study
 from benchmarks.big_slide import MPP, BigSlide, write_big_slide
-from benchmarks.common import Finished, print_table, run_command, timed
+from benchmarks.common import print_table
+from benchmarks.release import TODAY, release, run_cold
 from benchmarks.rivals import rate_mpx_s
-from svgpcr.features.backbones.weights import load_weights
-from svgpcr.features.engines.shared import build_trunk
-from svgpcr.features.extractor import Extractor
-from svgpcr.options import PredictOptions, RunOptions
+from svgpcr.cache import FolderCache
+from svgpcr.options import RunOptions
 from svgpcr.simulate.slide import write_slide
 from svgpcr.slides.local import LocalSlide
-from svgpcr.slides.pixels import TILE_PX, ScaledSlide, readers
-from svgpcr.trained.model import TissueModel, load_model
+from svgpcr.trained.model import load_model
 from svgpcr.workflows.mapping import Mapper
-from svgpcr.workflows.predict import write_outputs
 
+RELEASE = "0.1.1"
+RECIPES = RELEASE, "fine", "fast", "paper"
 RIVAL_SIDE_PX = 4 * 450
+AVX2_ONLY = {
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+}
 
 
+@dataclass(frozen=True)
 class Bench:
-    def __init__(self, scratch: Path, run: RunOptions) -> None:
-        self.scratch, self.run = scratch, run
-        self.flags = ["--device", run.device, *(["--weights", run.weights] if run.weights else [])]
-        write_bcss_study(scratch / "study")
+    scratch: Path
+    device: str
 
-    def empty_cache(self) -> None:
-        os.environ["SVGPCR_CACHE"] = tempfile.mkdtemp(dir=self.scratch)
+    def train(self, recipe: str) -> None:
+        flags = ["--device", self.device, *(["--recipe", recipe] if recipe != RELEASE else [])]
+        model = self.scratch / recipe
+        run_cold(_source(recipe), "train", self.scratch / "study", "-o", model, *flags)
 
-    def train(self, recipe: str) -> Path:
-        self.empty_cache()
-        path = self.scratch / recipe
-        run_command("train", self.scratch / "study", "-o", path, "--recipe", recipe, *self.flags)
-        return path
+    def predict(self, recipe: str, slide: BigSlide, avx2: bool = False) -> list[object]:
+        """Release 0.1.1 does not see the cap, so it is given what it would choose with AVX2."""
+        flags = ["-o", tempfile.mkdtemp(dir=self.scratch), "--device", self.device]
+        flags += ["--precision", "float32"] if avx2 and recipe == RELEASE else []
+        arguments = "predict", self.scratch / recipe, slide.path, *flags
+        done = run_cold(_source(recipe), *arguments, **(AVX2_ONLY if avx2 else {}))
+        name = f"{recipe}, AVX2 only" if avx2 else recipe
+        gigapixels = slide.whole.width * slide.whole.height / 1e9
+        rate = slide.tissue_mpx / done.seconds
+        return [name, f"{gigapixels:.1f}", done.seconds, done.processor_seconds, rate, done.peak_gb]
 
-    def command(self, model: Path, slide: BigSlide, *flags: str) -> Finished:
-        self.empty_cache()
-        return run_command(
-            "predict", model, slide.path, "-o", self.scratch / "out", *self.flags, *flags
-        )
-
-    def stages(self, model: TissueModel, slide: BigSlide) -> Counter[str]:
-        """The workflow in this process: from the slide's file to the written outputs."""
-        self.empty_cache()
+    def stages(self, slide: BigSlide) -> Counter[str]:
+        """Seconds of `fine` in this process: from the slide's file to the written outputs."""
+        cache = FolderCache(self.scratch / "cache")
+        mapper = Mapper(load_model(self.scratch / "fine"), RunOptions(device=self.device), cache)
         seconds, stage, since = Counter[str](), "Opening", time.perf_counter()
 
         def progress(name: str, done: float = 0.0) -> None:
@@ -63,38 +64,11 @@ class Bench:
             seconds[stage] += now - since
             stage, since = name.removesuffix(slide.path.name).strip(), now
 
-        tissue_map = Mapper(model, self.run).map(LocalSlide(slide.path), progress=progress)
+        tissue_map = mapper.map(LocalSlide(slide.path), progress=progress)
         progress("Tracing and writing")
-        write_outputs(tissue_map, self.scratch / "out", PredictOptions())
+        tissue_map.save(self.scratch / "maps")
         progress("Done")
         return seconds
-
-    @torch.no_grad()
-    def network_mpx_s(self, model: TissueModel) -> float:
-        """The convolutions and pools alone, at their best tile size, with no halo wasted."""
-        spec, extractor = model.features, Extractor(model.features, self.run, None)
-        weights = load_weights(spec.backbone, self.run.weights)
-        trunk = build_trunk(spec, weights, extractor.precision, extractor.device)
-        rates = []
-        for side in (2048, 4096) if extractor.device.type == "cuda" else (512, 1024):
-            shape = (side + 2 * trunk.halo_px,) * 2 + (3,)
-            pixels = torch.randint(256, shape, dtype=torch.uint8, device=extractor.device)
-
-            def once(pixels: torch.Tensor = pixels) -> float:
-                *_, (_, last) = trunk.run(pixels)
-                return float(last[0, 0, 0, 0])
-
-            seconds = sorted(timed(once)[1] for _ in range(9))[4]
-            # Layers shrink as they go, so on average they work on half of the halo.
-            rates.append(((side + trunk.halo_px) * spec.mpp / MPP) ** 2 / seconds / 1e6)
-        return max(rates)
-
-    def decoding_mpx_s(self, slide: BigSlide) -> float:
-        """Reading the tissue at the model's scale on every core, and nothing else."""
-        scaled = ScaledSlide(LocalSlide(slide.path), 2)
-        tiles = list(slide.tissue.reduced(2).tiles(TILE_PX))
-        _, seconds = timed(lambda: list(readers().map(lambda t: scaled.resample(t).size, tiles)))
-        return slide.tissue_mpx / seconds
 
     def rivals_mpx_s(self, slide: BigSlide) -> dict[str, float]:
         corner, small = slide.tissue.left, self.scratch / "rival.tiff"
@@ -107,54 +81,37 @@ class Bench:
         }
 
 
+def _source(recipe: str) -> Path:
+    return release() if recipe == RELEASE else TODAY
+
+
 @click.command()
-@click.option("--device", default="cpu")
-@click.option("--weights", default=None)
+@click.option("--device", default="cpu", help="With cuda, the stages are timed from Python too.")
 @click.option("--gigapixels", default=1.0, help="The larger slide; the other is a tenth of it.")
-def main(device: str, weights: str | None, gigapixels: float) -> None:
+@click.option("--rivals", is_flag=True, help="Also installs and times other tools.")
+def main(device: str, gigapixels: float, rivals: bool) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(Path(scratch), RunOptions(device=device, weights=weights))
+        bench = Bench(Path(scratch), device)
         small, large = (
             write_big_slide(Path(scratch, f"{size}.tiff"), size)
             for size in (gigapixels / 10, gigapixels)
         )
-        fine, paper = bench.train("fine"), bench.train("paper")
-        model = load_model(fine)
-        others = bench.rivals_mpx_s(small) if device == "cpu" else {}
-        others |= {"Our network alone": bench.network_mpx_s(model)}
-        others |= {"Decoding alone": bench.decoding_mpx_s(large)}
-        runs = [("fine", fine, large), ("fine", fine, small), ("paper", paper, small)]
+        write_bcss_study(bench.scratch / "study", half="top")
+        for recipe in RECIPES:
+            bench.train(recipe)
+        rows = [bench.predict(recipe, large) for recipe in RECIPES[:3]]
+        rows += [bench.predict(recipe, small) for recipe in RECIPES[1:]]
         if device == "cpu":
-            runs.append(("fine, bfloat16", fine, small, "--precision", "bfloat16"))
-            runs.append(("fine, float32", fine, small, "--precision", "float32"))
-        rows = []
-        for name, path, slide, *flags in runs:
-            done = bench.command(path, slide, *flags)
-            size = f"{slide.whole.width * slide.whole.height / 1e9:.2f}"
-            rows.append(
-                [
-                    name,
-                    size,
-                    slide.tissue_mpx,
-                    done.seconds,
-                    slide.tissue_mpx / done.seconds,
-                    done.peak_gb,
-                ]
-            )
-        header = ["Recipe", "Slide, Gpx", "Tissue, Mpx", "Seconds", "Mpx/s", "Peak GB"]
+            rows += [bench.predict(recipe, small, avx2=True) for recipe in RECIPES[:3]]
+        header = ["Recipe", "Slide, Gpx", "Seconds", "Processor s", "Mpx/s of tissue", "Peak GB"]
         print_table("The predict command, start-up included", header, rows)
-        seconds = bench.stages(model, large)
-        rate = large.tissue_mpx / seconds.total()
-        print_table(
-            "Seconds on the larger slide, from Python",
-            [*seconds, "Mpx/s"],
-            [[*seconds.values(), rate]],
-        )
-        ratios = [
-            [name, f"{theirs:.4g}", rows[0][4] / theirs, rate / theirs]
-            for name, theirs in others.items()
-        ]
-        print_table("Against the rest", ["", "Mpx/s", "Command, times", "Python, times"], ratios)
+        if device == "cuda":
+            seconds = bench.stages(large)
+            row = [*seconds.values(), large.tissue_mpx / seconds.total()]
+            print_table("Seconds on the larger slide, from Python", [*seconds, "Mpx/s"], [row])
+        if rivals:
+            rates = [[name, f"{rate:.4g}"] for name, rate in bench.rivals_mpx_s(small).items()]
+            print_table("Other tools, without start-up", ["", "Mpx/s"], rates)
 
 
 if __name__ == "__main__":

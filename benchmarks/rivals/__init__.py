@@ -1,4 +1,4 @@
-"""What a user would pick instead. Each is a script, timed in an environment of its own."""
+"""What a user would pick instead. The timed ones are scripts, in environments of their own."""
 
 import subprocess
 import sys
