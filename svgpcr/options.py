@@ -98,10 +98,11 @@ class RunOptions(Options):
         "Weights folder",
         "In place of the hub: a folder with one network's files, or with a folder for each.",
     )
-    block: int = option(
-        4096,
+    block: int | None = option(
+        None,
         "Block size",
-        "The side of the blocks mapped at a time, in model pixels. It bounds memory.",
+        "The side of the blocks mapped at a time, in model pixels. It bounds memory, and is 2560 "
+        "on a CPU and 4096 on a GPU unless given.",
         within=(64, 16384),
     )
 

@@ -31,6 +31,8 @@ from svgpcr.slides.prepared import Inspection, PreparedSlide, inspect
 from svgpcr.slides.slide import Slide
 from svgpcr.slides.stain import REFERENCE, StainSample, normaliser
 
+BLOCK_PX = {"cpu": 2560, "cuda": 4096}
+
 
 class Extractor:
     def __init__(self, spec: FeatureSpec, run: RunOptions, cache: Cache | None) -> None:
@@ -38,6 +40,7 @@ class Extractor:
         self.run = run
         self.cache = cache or FolderCache()
         self.device = choose_device(run)
+        self.block_px = run.block or BLOCK_PX[self.device.type]
         can_be_int8 = spec.engine == "shared" and has_operators()
         self.precision = choose_precision(run, self.device, can_be_int8)
 

@@ -80,7 +80,7 @@ class Mapper:
         cells &= grid.covering(slide.header.bounds)
         near = extent.buffer((MARGIN_CELLS + 0.5) * grid.cell_px)
 
-        side = min(max(1, self._extractor.run.block // step_px), LARGEST_BLOCK_CELLS)
+        side = min(max(1, self._extractor.block_px // step_px), LARGEST_BLOCK_CELLS)
         trimmed = (part.trimmed(_wanted(prepared, grid, part, near)) for part in cells.split(side))
         blocks = [block for block in trimmed if not block.is_empty]
         scores = disk_zeros((*cells.shape, *self._scorer.shape))

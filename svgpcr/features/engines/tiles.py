@@ -25,7 +25,7 @@ GPU_TILE_SHARE = 5.0
 """Of a backbone's usual tile. Larger tiles waste less on their halo, but need more memory."""
 BATCH_PX = {"cpu": 4 * 256**2, "cuda": 64 * 256**2}
 """Anchored tiles are small, so this much of them is run at a time."""
-KEPT_BYTES = 192 * 2**20
+KEPT_BYTES = 96 * 2**20
 
 Layers = dict[str, Tensor]
 """Each (row, column, channel)."""
