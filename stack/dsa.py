@@ -33,6 +33,21 @@ class Dsa:
         """The ids of the containers that work for this server."""
         return self.engine.docker("ps", "--quiet", f"--filter=label={self.server.url}").split()
 
+    @contextmanager
+    def job_paused(self) -> Iterator[None]:
+        """Holds the one job that is running."""
+        [container] = self.running_jobs()
+        self.engine.docker("pause", container)
+        try:
+            yield
+        finally:
+            self.engine.docker("unpause", container)
+
+    def worker_of(self, job: Mapping[str, str]) -> Service:
+        logs = {name: (self.server.folder / f"worker-{name}.log").read_text() for name in WORKERS}
+        [name] = (name for name, log in logs.items() if f"[{job['celeryTaskId']}] received" in log)
+        return self.workers[name]
+
 
 @contextmanager
 def running_dsa() -> Iterator[Dsa]:

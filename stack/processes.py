@@ -74,6 +74,14 @@ class Service:
         finally:
             self.process = self._start()
 
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        os.killpg(self.process.pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.killpg(self.process.pid, signal.SIGCONT)
+
 
 @contextmanager
 def running(

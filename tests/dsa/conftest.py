@@ -1,15 +1,20 @@
 """The whole archive, with the image installed and the demo study loaded, and a browser."""
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
 
-from stack.browser import open_slide, running_browser
+from stack.browser import PATIENCE_MS, open_slide, running_browser
 from stack.dsa import running_dsa
 from stack.installs import UnavailableError
 from stack.study import load_study
 from svgpcr.simulate.study import write_study
+from tests.dsa.helpers import SLIDE, last_job
+
+expect.set_options(timeout=PATIENCE_MS)
 
 
 @pytest.fixture(scope="package")
@@ -59,11 +64,46 @@ def visit(dsa):
 
 @pytest.fixture(scope="package")
 def screenshot(tmp_path_factory):
-    """SVGPCR_SCREENSHOTS=docs/images renews the pictures in the pathologist's page."""
-    folder = Path(os.environ.get("SVGPCR_SCREENSHOTS") or tmp_path_factory.mktemp("screenshots"))
+    """SVGPCR_SCREENSHOTS=docs/images renews the pictures in the docs."""
+    scratch = tmp_path_factory.mktemp("screenshots")
 
-    def take(viewer, name):
+    def take(viewer, name, for_docs=True):
+        folder = Path((for_docs and os.environ.get("SVGPCR_SCREENSHOTS")) or scratch)
         girders_notices = ".g-progress-widget-container { display: none; }"
         viewer.page.screenshot(path=folder / f"{name}.jpg", quality=50, style=girders_notices)
 
     return take
+
+
+@dataclass(frozen=True)
+class Click:
+    people_listed: list[str]
+    job_id: str
+    layer_id: str
+    shapes_painted: int
+    legend: list[list[str]]
+    report_url: str
+    report_text: str
+
+
+@pytest.fixture(scope="package")
+def anna(study):
+    """A pathologist who may annotate the demo study, but not write to it."""
+    return study.annotators["careful-1"]
+
+
+@pytest.fixture(scope="package")
+def click(study, anna, visit, screenshot):
+    """Her first press of Run, which trains the model that other tests use."""
+    with visit(anna, study.slide_ids[SLIDE]) as viewer:
+        viewer.open_dialog()
+        people = viewer.dialog.locator(".svgpcr-people td:first-child").all_inner_texts()
+        expect(viewer.dialog.get_by_text("Latest report")).to_be_hidden()
+        viewer.dialog.get_by_label("Whole slide").check()
+        screenshot(viewer, "dialog")
+        layer_id, legend = viewer.run(), viewer.legend()
+        report_text = viewer.text_behind("Latest report")
+        screenshot(viewer, "map")
+        report_url = viewer.dialog.get_by_text("Latest report").get_attribute("href")
+        painted = viewer.drawn()[layer_id]
+    return Click(people, last_job(anna)["_id"], layer_id, painted, legend, report_url, report_text)

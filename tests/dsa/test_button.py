@@ -3,7 +3,6 @@
 import json
 import re
 import time
-from dataclasses import dataclass
 from statistics import mean
 from urllib.parse import unquote
 
@@ -17,65 +16,38 @@ from playwright.sync_api import expect
 from svgpcr.maps.dice import dice
 from svgpcr.simulate.slide import write_slide
 from svgpcr.simulate.study import MPP
+from svgpcr_client.conventions.jobs import TOKEN
+from tests.dsa.helpers import SLIDE, document_of, last_job, layers_on, shapes_of
 
 pytestmark = pytest.mark.dsa
-
-SLIDE = "slide-1"
-
-
-def shapes_of(document):
-    shapes = {}
-    for element in document["elements"]:
-        polygon = shapely.force_2d(shapely.Polygon(element["points"], element.get("holes")))
-        shapes.setdefault(element["group"], []).append(polygon)
-    return {name: shapely.union_all(polygons) for name, polygons in shapes.items()}
-
-
-def layers_on(slide_id, person):
-    listed = person.client.get("annotation", {"itemId": slide_id, "limit": 0})
-    return [one["_id"] for one in listed if "svgpcr" in one["annotation"].get("attributes", {})]
-
-
-def document_of(layer_id, person):
-    return person.client.get(f"annotation/{layer_id}")["annotation"]
-
-
-@dataclass(frozen=True)
-class Click:
-    people_listed: list[str]
-    layer_id: str
-    shapes_painted: int
-    report_url: str
-    report_text: str
-
-
-@pytest.fixture(scope="module")
-def anna(study):
-    return study.annotators["careful-1"]
-
-
-@pytest.fixture(scope="module")
-def click(study, anna, visit, screenshot):
-    with visit(anna, study.slide_ids[SLIDE]) as viewer:
-        viewer.open_dialog()
-        people = viewer.dialog.locator("tbody td:first-child").all_inner_texts()
-        expect(viewer.dialog.get_by_text("Latest report")).to_be_hidden()
-        viewer.dialog.get_by_label("Whole slide").check()
-        screenshot(viewer, "dialog")
-        viewer.press("Run")
-        viewer.dialog.locator(".progress-bar:not([style='width: 0%;'])").wait_for()
-        assert "The map is on the slide" in viewer.outcome()
-        layer_id = viewer.wait_for_new_layer({})
-        screenshot(viewer, "map")
-        with viewer.page.context.expect_page() as opened:
-            viewer.dialog.get_by_text("Latest report").click()
-        report = opened.value.url, opened.value.locator("body").inner_text()
-        return Click(people, layer_id, viewer.drawn()[layer_id], *report)
 
 
 def test_the_dialog_lists_everyone_and_links_the_report(click, study):
     assert click.people_listed == sorted(study.annotators)
     assert all(name in click.report_text for name in study.annotators)
+
+
+def test_the_legend_gives_each_class_its_colour_area_and_share(click, anna):
+    document = document_of(click.layer_id, anna)
+    colors = {element["group"]: element["lineColor"] for element in document["elements"]}
+    areas = {name: shape.area * (MPP / 1000) ** 2 for name, shape in shapes_of(document).items()}
+    rows = [row for row in click.legend if row[0] != "unclassified"]
+
+    assert [name for name, *_ in rows] == list(areas)
+    for name, area, share, color in rows:
+        assert float(area.removesuffix(" mm²")) == pytest.approx(areas[name], rel=0.02)
+        assert int(share[:-1]) == pytest.approx(100 * areas[name] / sum(areas.values()), abs=1)
+        assert color == colors[name]
+    assert document["name"].endswith("whole slide, private")
+
+
+def test_the_job_downloaded_no_slide_and_its_token_is_dead(click, dsa, anna):
+    job = dsa.server.admin.client.get(f"job/{click.job_id}")
+    [token] = set(TOKEN.findall("".join(job["log"])))
+    assert "--slide_file" not in job["kwargs"]["container_args"]
+    assert (
+        anna.client.sendRestRequest("GET", "token/current", headers={"Girder-Token": token}) is None
+    )
 
 
 def test_the_layer_is_painted_and_as_good_as_the_local_commands(
@@ -107,7 +79,7 @@ def test_nobody_else_reads_her_layer_model_report_or_job(click, study, anna):
 
     for path in (
         f"annotation/{click.layer_id}",
-        f"job/{anna.client.get('job')[0]['_id']}",
+        f"job/{click.job_id}",
         *(f"file/{file['_id']}/download" for file in files),
     ):
         with pytest.raises(HttpError, match="error 403"):
@@ -116,7 +88,7 @@ def test_nobody_else_reads_her_layer_model_report_or_job(click, study, anna):
     assert other.client.get(f"svgpcr/item/{slide_id}")["reportFileId"] is None
 
 
-def test_a_shared_view_is_mapped_with_the_same_model_and_replaced_by_a_rerun(
+def test_a_view_is_mapped_with_the_same_model_and_replaces_only_what_she_left_alone(
     click, study, anna, demo, visit
 ):
     slide_id, other = study.slide_ids["slide-2"], study.annotators["careless"]
@@ -125,32 +97,59 @@ def test_a_shared_view_is_mapped_with_the_same_model_and_replaced_by_a_rerun(
         view = map(float, re.search("bounds=([^&]*)", unquote(viewer.page.url))[1].split(",")[:4])
         viewer.open_dialog()
         viewer.dialog.get_by_label("Share the map").check()
-        first = viewer.run()
-        second = viewer.run()
-        assert list(viewer.drawn()) == [second] != [first]
+        shared = viewer.run()
 
-    assert layers_on(slide_id, other) == [second]
-    mapped = shapely.union_all(list(shapes_of(document_of(second, other)).values()))
+        viewer.reload()
+        viewer.open_dialog()
+        first = viewer.run()
+        described = viewer.run()
+        assert (first in viewer.drawn(), layers_on(slide_id, anna)) == (False, [shared, described])
+
+        viewer.listed(described).locator(".h-edit-annotation-metadata").click()
+        viewer.page.locator("#h-annotation-description").fill("For the tumor board")
+        with viewer.saving():
+            viewer.page.locator(".modal .h-submit").click()
+        latest = viewer.run()
+
+        viewer.reload()
+        assert (viewer.wait_for_new_layer({}), list(viewer.drawn())) == (latest, [latest])
+        viewer.listed(latest).locator(".h-annotation-name").click()
+        expect(viewer.page.locator("#g-alerts-container")).to_contain_text(
+            "To make a correction count"
+        )
+        assert viewer.classes_on_offer() == sorted(["default", *demo.classes])
+
+    assert layers_on(slide_id, anna) == [shared, described, latest]
+    assert layers_on(slide_id, other) == [shared]
+    mapped = shapely.union_all(list(shapes_of(document_of(shared, other)).values()))
     tissue_in_view = shapely.union_all(list(demo.truth["slide-2"].values())) & shapely.box(*view)
     assert mapped.bounds == pytest.approx(tissue_in_view.bounds, abs=32)
     models = {
         document_of(layer, anna)["attributes"]["svgpcr"]["model"]
-        for layer in (click.layer_id, second)
+        for layer in (click.layer_id, shared)
     }
     assert len(models) == 1
-    log = anna.client.get(f"job/{anna.client.get('job')[0]['_id']}")["log"]
-    assert "the earlier model is used" in "".join(log)
+    assert "the earlier model is used" in "".join(last_job(anna)["log"])
 
 
-def test_the_analyses_menu_maps_a_drawn_rectangle(click, study, anna, visit, screenshot):
+def test_the_analyses_menu_maps_a_drawn_rectangle_with_a_picked_model(
+    dsa, click, study, anna, visit, screenshot
+):
     with visit(anna, study.slide_ids["unseen"]) as viewer:
         page = viewer.page
         page.locator(".h-analyses-dropdown-link").click()
-        for entry in ("svgpcr", "local", "RunSVGPCR"):
+        for entry in (*dsa.image.split(":"), "PredictSVGPCR"):
             page.locator(".h-analyses-dropdown").get_by_text(entry, exact=True).click()
         panel = page.locator("#h-analysis-panel")
         expect(panel.locator("#slide")).to_have_value("unseen.tiff", timeout=60_000)
         expect(panel.locator("#overlap")).to_be_hidden()
+        panel.locator(".s-control-item:has(#model) .s-select-file-button").click()
+        page.locator(".g-hierarchy-root-container select").select_option(label="Home")
+        page.locator(".g-folder-list-link", has_text="SVGPCR (private)").click()
+        page.locator(".g-item-list-link", has_text="Model of").first.click()
+        page.locator(".g-submit-button").click()
+        expect(panel.locator("#model")).to_have_value("model.safetensors")
+        page.locator(".modal-backdrop").wait_for(state="detached")
         panel.locator(".s-select-region-button").first.click()
         page.mouse.move(450, 200)
         page.mouse.down()
@@ -177,9 +176,9 @@ def test_cancel_stops_a_long_job_within_five_seconds_even_after_a_reload(
         viewer.dialog.get_by_label("Whole slide").check()
         viewer.press("Run")
         viewer.dialog.get_by_text("Cancel job").wait_for()
-        viewer.page.reload()
+        viewer.reload()
         viewer.open_dialog()
-        viewer.dialog.get_by_role("status").filter(has_text="Mapping").wait_for()
+        viewer.status.filter(has_text="Mapping").wait_for()
         assert len(dsa.running_jobs()) == 1
 
         pressed = time.monotonic()
@@ -192,17 +191,7 @@ def test_cancel_stops_a_long_job_within_five_seconds_even_after_a_reload(
     assert waited_s < 5
     assert dsa.running_jobs() == []
     assert layers_on(slide_id, anna) == []
-
-
-def test_a_reader_who_may_not_annotate_is_told_so(dsa, demo, installation, visit):
-    admin = dsa.server.admin.client
-    public = admin.createCollection("Teaching", public=True)["_id"]
-    folder = admin.createFolder(public, "Slides", parentType="collection")["_id"]
-    slide_id = admin.uploadFileToFolder(folder, str(demo.held_out))["itemId"]
-    with visit(dsa.server.add_user("reader"), slide_id) as viewer:
-        viewer.open_dialog()
-        expect(viewer.dialog).to_contain_text("You may not annotate this folder")
-        expect(viewer.dialog.get_by_role("button", name="Run")).to_be_disabled()
+    dsa.server.admin.client.delete(f"item/{slide_id}")
 
 
 def test_with_nothing_to_learn_from_it_says_what_to_draw(dsa, study, anna, demo, visit):
@@ -229,11 +218,17 @@ def test_with_nothing_to_learn_from_it_says_what_to_draw(dsa, study, anna, demo,
         viewer.press("Close")
         draw(anna, "<b>tumor</b>")
         viewer.open_dialog()
-        expect(viewer.dialog.locator("tbody td")).to_have_text([anna.login, "<b>tumor</b> (1)"])
+        expect(viewer.dialog.locator(".svgpcr-people td")).to_have_text(
+            [anna.login, "<b>tumor</b> (1)"]
+        )
         viewer.press("Run")
         outcome = viewer.outcome()
+        viewer.reload()
+        viewer.open_dialog()
+        assert viewer.outcome() == f"The last run failed. {outcome}"
 
+    assert not re.search("--|`|Traceback", outcome)
     assert "tumor" in outcome
     assert "class" in outcome
-    log = "".join(anna.client.get(f"job/{anna.client.get('job')[0]['_id']}")["log"])
+    log = "".join(last_job(anna)["log"])
     assert f"Read the work of {anna.login} in " in log

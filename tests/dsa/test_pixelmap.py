@@ -24,11 +24,6 @@ pytestmark = pytest.mark.dsa
 ADD_STYLE = """() => {
     new girder.plugins.histomicsui.collections.StyleCollection().create({ id: 'fat' });
 }"""
-ON_SCREEN = """([x, y]) => {
-    const { left, top } = painter.el.getBoundingClientRect();
-    const point = painter.viewer.gcsToDisplay({ x, y });
-    return [Math.round(left + point.x), Math.round(top + point.y)];
-}"""
 
 
 def test_each_class_is_painted_in_its_place_and_viewing_is_no_edit(dsa, visit, tmp_path):
@@ -69,7 +64,7 @@ def test_each_class_is_painted_in_its_place_and_viewing_is_no_edit(dsa, visit, t
         screen = Image.open(io.BytesIO(viewer.page.screenshot())).convert("RGB")
 
         def tint(*base_xy):
-            red, _, blue = screen.getpixel(tuple(viewer.page.evaluate(ON_SCREEN, base_xy)))
+            red, _, blue = screen.getpixel(viewer.on_screen(*base_xy))
             return "red" if red > blue + 20 else "blue" if blue > red + 20 else None
 
         down = [tint(330, y) for y in (390, 410, 550, 570, 710, 730)]

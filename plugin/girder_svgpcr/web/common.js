@@ -2,7 +2,7 @@
 (function (svgpcr) {
   "use strict";
 
-  const LOGIN_ENDED = "Your login has ended. Reload the page and log in again. A job that is running goes on.";
+  const LOGIN_ENDED = "Your login has ended. Log in again. A job that is running goes on.";
   const NO_ANSWER = "The server does not answer. Check your connection.";
 
   /** Fails with a message for the screen. `isLost` marks a failure that may pass by itself. */
