@@ -73,7 +73,13 @@ class Viewer:
     def zoom_in(self, shift_px: int) -> None:
         """Shows the slide at full resolution, `shift_px` to the right of its centre."""
         self.page.evaluate(ZOOM_IN, shift_px)
+        self.settle()
+
+    def settle(self) -> None:
+        """Waits until all that was asked for is on screen."""
         self.page.evaluate("() => new Promise(idle => painter.viewer.onIdle(idle))")
+        for _ in range(3):
+            self.page.evaluate("() => new Promise(requestAnimationFrame)")
 
     def open_dialog(self) -> None:
         self.page.get_by_role("button", name="Run SVGPCR").click()
@@ -170,7 +176,7 @@ class Viewer:
         page = self.page
         if not page.locator("#g-login").is_visible():
             page.locator("a.g-login").click()
-        page.locator("#g-login").fill(login)
+        page.locator("#g-login:focus").fill(login)  # The form takes the focus as it opens.
         page.locator("#g-password").fill(PASSWORD)
         page.locator("#g-login-button").click()
         page.locator(".h-user-dropdown-link").wait_for()

@@ -43,9 +43,10 @@ class Dsa:
         finally:
             self.engine.docker("unpause", container)
 
-    def worker_of(self, job: Mapping[str, str]) -> Service:
+    def worker_of(self, job_id: str) -> Service:
+        task_id = self.server.admin.client.get(f"job/{job_id}")["celeryTaskId"]
         logs = {name: (self.server.folder / f"worker-{name}.log").read_text() for name in WORKERS}
-        [name] = (name for name, log in logs.items() if f"[{job['celeryTaskId']}] received" in log)
+        [name] = (name for name, log in logs.items() if f"[{task_id}] received" in log)
         return self.workers[name]
 
 

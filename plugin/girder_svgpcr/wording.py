@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 IN_THE_DIALOG = ("mpp",)
 FLAG = re.compile(r"(?<![\w-])--([a-z][a-z-]*)")
+COMMAND = re.compile(r"`[\w-]+ [^`]*`")
 
 
 def for_the_screen(messages: Sequence[str], task_xml: str | None) -> list[str]:
@@ -22,6 +23,7 @@ def for_the_screen(messages: Sequence[str], task_xml: str | None) -> list[str]:
 
     def reworded(message: str) -> str:
         sentences = re.split(r"(?<=\.) ", re.sub(r"https?://\S+/api/v1\b", "The server", message))
-        return FLAG.sub(field_of, " ".join(one for one in sentences if "`svgpcr" not in one))
+        kept = " ".join(one for one in sentences if not COMMAND.search(one))
+        return FLAG.sub(field_of, re.sub("`([^`]*)`", r"“\1”", kept))
 
     return list(map(reworded, messages))

@@ -16,7 +16,8 @@ from svgpcr.trained.model import load_model
 from svgpcr_cli.tasks.main import main
 from svgpcr_client import jobs
 from svgpcr_client.results.storage import private_folder
-from tests.client.archive import Person, mark, square
+from tests.client.archive import WRITE, Person, download, mark, square
+from tests.test_docs import ROOT, blocks
 
 VIEW = "400,400,150,150"
 
@@ -169,6 +170,24 @@ def test_run_trains_first_and_fetch_brings_everything(
     assert model.hash == mark(clicked.layer)["model"]
     assert (tmp_path / "model" / "report.html").exists()
     assert (tmp_path / "unseen.tissue.json").exists()
+
+
+def test_the_python_example_of_the_docs_runs(
+    logged_in, girder_server, clicked, careful, generated, worker, tmp_path, monkeypatch, capsys
+):
+    folder = girder_server.add_folder("Breast", {careful.id: WRITE})
+    girder_server.admin.client.put(f"folder/{folder['_id']}", {"name": "Study"})
+    (local := tmp_path / "my-study").mkdir()
+    shutil.copy(generated.held_out, local / "case-2.tiff")
+    (local / "v1").write_bytes(download(careful, clicked.model_id))
+    (local / "svgpcr.yaml").write_text("model: v1")
+    monkeypatch.chdir(tmp_path)
+    logged_in(careful)
+
+    exec(*blocks(ROOT / "docs" / "automation.md", "python"), {})
+
+    assert capsys.readouterr().out == "done \n"
+    assert json.loads((tmp_path / "results" / "case-2.tissue.json").read_text())["elements"]
 
 
 def test_text_reaches_a_job_as_text(svgpcr, logged_in, careful, folder, queue):

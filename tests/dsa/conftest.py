@@ -69,6 +69,7 @@ def screenshot(tmp_path_factory):
 
     def take(viewer, name, for_docs=True):
         folder = Path((for_docs and os.environ.get("SVGPCR_SCREENSHOTS")) or scratch)
+        viewer.settle()
         girders_notices = ".g-progress-widget-container { display: none; }"
         viewer.page.screenshot(path=folder / f"{name}.jpg", quality=50, style=girders_notices)
 

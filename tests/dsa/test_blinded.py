@@ -47,7 +47,8 @@ def test_every_class_that_is_drawn_with_the_mouse_reaches_the_report(
         viewer.run()
         assert {*truth} <= {name for name, *_ in viewer.legend()}
         report = viewer.text_behind("Latest report")
-    assert all(name in report for name in (*truth, *(one.login for one in people), folder["name"]))
+    for name in (*truth, *(one.login for one in people), folder["name"]):
+        assert name in report
 
     [private] = lead.client.listFolder(lead.id, "user", name="SVGPCR (private)")
     marks = [item["meta"]["svgpcr"] for item in lead.client.listItem(private["_id"])]

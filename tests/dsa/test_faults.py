@@ -62,7 +62,7 @@ def test_one_job_serves_two_tabs_and_ends_whatever_its_status(dsa, viewer, anna,
 
 def test_a_cancel_that_comes_too_late_says_so(dsa, viewer, anna, slide_id):
     start(viewer)
-    with dsa.worker_of(last_job(anna)).frozen():
+    with dsa.worker_of(last_job(anna)["_id"]).frozen():
         dsa.engine.docker("wait", *dsa.running_jobs())
         viewer.press("Cancel job")
         expect(viewer.status).to_have_text("Cancelling…")
@@ -103,7 +103,7 @@ def test_a_killed_job_loses_its_token_and_a_dead_worker_is_named(dsa, viewer, an
     )
 
     start(viewer)
-    with dsa.worker_of(last_job(anna)).down(killed=True):
+    with dsa.worker_of(last_job(anna)["_id"]).down(killed=True):
         dsa.engine.docker("rm", "--force", *dsa.running_jobs())
         dsa.server.force_job(last_job(anna)["_id"], silent_s=LOST_S)
         assert "The worker stopped answering" in viewer.outcome()

@@ -56,7 +56,7 @@ def test_each_class_is_painted_in_its_place_and_viewing_is_no_edit(dsa, visit, t
         with viewer.page.expect_response(
             lambda reply: reply.request.method in ("PUT", "PATCH"), timeout=60_000
         ):
-            viewer.page.locator(".h-show-all-annotations").click()
+            viewer.reload()
         viewer.page.wait_for_function(
             "painter.viewer.layers().some(layer => layer instanceof geo.pixelmapLayer)"
         )

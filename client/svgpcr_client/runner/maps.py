@@ -71,14 +71,15 @@ def tissue_layer(tissue_map: TissueMap, polygons: Document, private: ResultFolde
 
 
 def legend(tissue_map: TissueMap) -> str:
-    """Any reasons for doubt, then each class's area and its share of the classified tissue."""
-    areas, doubt = tissue_map.areas, " ".join(tissue_map.reasons)
+    """The verdict unless it is ok, then each class's area and its share of the classified tissue."""
+    areas, reasons = tissue_map.areas, " ".join(tissue_map.reasons)
+    judged = reasons and f"{tissue_map.verdict.capitalize()}: {reasons} "
     figures = ", ".join(
         f"{name} {area:.3g} mm² ({areas.shares[name]:.0%})"
         for name, area in areas.classes_mm2.items()
     )
     found = f"Areas: {figures}." if areas.classified_mm2 else "The map is empty."
-    return f"{doubt and f'Doubtful: {doubt} '}{found} For {NOTICE}."
+    return f"{judged}{found} For {NOTICE}."
 
 
 def areas_metadata(tissue_map: TissueMap) -> dict[str, object]:

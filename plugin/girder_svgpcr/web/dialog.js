@@ -186,7 +186,7 @@
       this.viewer.refreshLayers(); // The viewer would hear of the job's end too, but seconds later.
       this.notify(...outcomeOf(job), job.warnings);
       await this.describe();
-      this.parts.footer.scrollIntoView({ block: "nearest" });
+      this.root.scrollTop = this.root.scrollHeight;
     }
   };
 })((window.svgpcr ??= {}));

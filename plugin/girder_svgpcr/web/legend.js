@@ -5,8 +5,8 @@
   const LEGEND = `
     <section class="svgpcr-legend" aria-label="Legend" hidden>
       <strong data-part="name"></strong>
-      <p class="alert alert-warning" data-part="doubt"></p>
-      <p data-part="empty">The map is empty: nothing there is like the tissue that was drawn.</p>
+      <p data-part="judged"></p>
+      <p data-part="empty">The map is empty.</p>
       <table class="table table-condensed"><tbody data-part="classes"></tbody></table>
     </section>`;
 
@@ -14,7 +14,7 @@
 
   svgpcr.legend = function (viewer) {
     const root = svgpcr.element(LEGEND);
-    const { name, doubt, empty, classes } = svgpcr.partsOf(root);
+    const { name, judged, empty, classes } = svgpcr.partsOf(root);
 
     function addRow(label, color, ...figures) {
       const row = classes.insertRow();
@@ -29,11 +29,13 @@
       const map = maps.findLast((one) => one.get("displayed")) ?? maps.at(-1);
       root.hidden = !map;
       if (!map) return;
-      const { areas_mm2: areas, unclassified_mm2: unclassified, colors, reasons } = svgpcr.markOf(map);
+      const { areas_mm2: areas, unclassified_mm2: unclassified, colors, verdict, reasons } = svgpcr.markOf(map);
       const total = Object.values(areas).reduce((sum, area) => sum + area, 0);
       name.textContent = map.get("annotation").name;
-      Object.assign(doubt, { textContent: `Doubtful. ${reasons?.join(" ")}`, hidden: !reasons?.length });
-      empty.hidden = total > 0;
+      const [isDoubtful, said] = [verdict === "doubtful", reasons?.join(" ") ?? ""];
+      judged.textContent = isDoubtful ? `Doubtful. ${said}` : said;
+      Object.assign(judged, { className: isDoubtful ? "alert alert-warning" : "text-muted", hidden: !said });
+      empty.hidden = total > 0 || said.includes("empty");
       classes.replaceChildren();
       for (const [label, area] of total ? Object.entries(areas) : []) {
         addRow(label, colors?.[label], inMm2(area), `${Math.round((100 * area) / total)}%`);

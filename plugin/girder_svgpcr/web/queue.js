@@ -65,7 +65,7 @@
       const { layerId, id } = this.entries[this.index];
       const patch = JSON.stringify([{ op: "remove", path: `elements/id:${id}` }]);
       await svgpcr.request("PATCH", `annotation/${layerId}`, patch, { contentType: "application/json" });
-      this.viewer.refreshLayers();
+      await this.viewer.refreshLayers();
       this.entries.splice(this.index, 1);
       if (this.entries.length) await this.goTo(Math.min(this.index, this.entries.length - 1));
       else this.toggle(false);

@@ -43,6 +43,8 @@
       await Promise.all([listed, new Promise((done) => widget.once("g:imageRendered", done))]);
       if (slideId !== this.slideId) return;
       const regions = view.annotations.filter((layer) => svgpcr.markOf(layer)?.kind === "assignment");
+      // One that was switched on before the viewer was ready has not been painted.
+      for (const layer of view.annotations.where({ displayed: true })) view.toggleAnnotation(layer);
       this.show([...regions, ...this.ownMaps().slice(-1)].map((layer) => layer.id));
       this.dispatchEvent(new Event("slide"));
       if (!girder.auth.getCurrentUser()) return;
@@ -60,20 +62,19 @@
     }
 
     show(ids) {
-      for (const layer of ids.map((id) => this.view.annotations.get(id)).filter(Boolean)) {
-        // One that was switched on before the viewer was ready has not been painted.
-        if (layer.get("displayed")) this.view.toggleAnnotation(layer);
-        else layer.set("displayed", true);
-      }
+      for (const id of ids) this.view.annotations.get(id)?.set("displayed", true);
     }
 
     hide(ids) {
       for (const id of ids) this.view.annotations.get(id)?.set("displayed", false);
     }
 
+    /** Lists the annotations again, and repaints those that have changed. */
     refreshLayers() {
-      delete this.view.annotationSelector._norefresh;
-      this.view.annotationSelector._refreshAnnotations();
+      const { annotations, annotationSelector } = this.view;
+      delete annotationSelector._norefresh;
+      annotationSelector._refreshAnnotations();
+      return new Promise((done) => annotations.once("h:refreshed", done));
     }
 
     warnOfDrawingOn(layer) {
