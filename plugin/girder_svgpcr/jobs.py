@@ -57,7 +57,7 @@ def last_job(name: str, user: Record, **parameters: ObjectId | None) -> Record |
     query = {f"_original_params.{key}": str(value) for key, value in parameters.items()}
     query |= {"userId": user["_id"], "_original_name": name}
     found = Jobs().findOne(query, ["_id"], sort=[("created", SortDir.DESCENDING)])
-    return found and Jobs().load(found["_id"], force=True, includeLog=True)
+    return dict(Jobs().load(found["_id"], force=True, includeLog=True)) if found else None
 
 
 def standing(record: Record, user: Record, has_result: bool = False) -> Record:

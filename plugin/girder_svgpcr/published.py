@@ -41,10 +41,11 @@ class PublishedModel:
         source = self._source()
         if self._current(source) or (source and _is_anonymous(source)):
             return None
-        return RestException(
+        refusal: Exception = RestException(
             f"The study uses the model {self.name}, which you may not read. Ask its lead to put "
             "a published model in the study's folder, or to assign the study again."
         )
+        return refusal
 
     def hand_down(self) -> None:
         """Brings her copy up to date. There must be no obstacle."""

@@ -1,5 +1,6 @@
 """A pathologist who may annotate a folder, but not write to it, presses Run SVGPCR."""
 
+import io
 import json
 import re
 import time
@@ -200,6 +201,11 @@ def test_with_nothing_to_learn_from_it_says_what_to_draw(dsa, study, anna, demo,
     folder = dsa.server.add_folder("<i>New</i>", {anna.id: 0, other.id: 0})
     slide_id = admin.client.uploadFileToFolder(folder["_id"], str(demo.held_out))["itemId"]
 
+    settings = b"classes: [mucin]"
+    admin.client.uploadFile(
+        folder["_id"], io.BytesIO(settings), "svgpcr.yaml", len(settings), "folder"
+    )
+
     def draw(person, *groups):
         square = {"type": "rectangle", "width": 200, "height": 200}
         elements = [
@@ -213,6 +219,8 @@ def test_with_nothing_to_learn_from_it_says_what_to_draw(dsa, study, anna, demo,
     other.client.put(f"annotation/{draw(other, 'fat', 'ink')}/access", {"access": only_his})
 
     with visit(anna, slide_id) as viewer:
+        viewer.new_annotation("Empty")
+        expect(viewer.page.locator(".h-style-group option")).to_have_text(["default", "mucin"])
         viewer.open_dialog()
         expect(viewer.dialog).to_contain_text("Nobody has drawn in “<i>New</i>” yet")
         viewer.press("Close")

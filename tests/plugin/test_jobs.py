@@ -84,7 +84,8 @@ def test_a_failure_is_told_in_the_screens_words(run, scene):
     run.report(
         STARTED,
         "Warning: Two drew in one folder. `svgpcr dsa assign` gives each a folder of their own.",
-        f"Warning: {scene.server.api_url} is slow. Set `undrawn`, or run `pip install x`. Set `ignore: [a]`.",
+        f"Warning: {scene.server.api_url} is slow. "
+        "Set `undrawn`, or run `pip install x`. Set `ignore: [a]`.",
         'Traceback (most recent call last):\n  File "x.py"',
         "Error: s.png has 3 frames. Choose one with --frame, or give --mpp or --expert.",
     )
@@ -93,7 +94,10 @@ def test_a_failure_is_told_in_the_screens_words(run, scene):
         "s.png has 3 frames. Choose one with “Frame” (under Analyses), or give “Pixel size (µm)” "
         "or “Experts” (under Analyses)."
     )
-    assert run.shown("warnings") == ["Two drew in one folder.", "The server is slow. Set “ignore: [a]”."]
+    assert run.shown("warnings") == [
+        "Two drew in one folder.",
+        "The server is slow. Set “ignore: [a]”.",
+    ]
 
 
 def test_the_token_in_a_killed_jobs_log_is_revoked_and_no_other(run, scene):

@@ -101,7 +101,7 @@ def _own_folders(study: GirderStudy, users: Iterable[Record]) -> dict[str, Recor
 
     One that the caller may not read shows itself only when she tries to make it.
     """
-    server, there, made = study.server, annotator_folders(study), []
+    server, there, made = study.server, annotator_folders(study), list[Record]()
     folders = {login: one for login, one in there.items() if one["_accessLevel"] >= OWN}
     for login in (user["login"] for user in users):
         name = annotator_folder_name(login)

@@ -32,7 +32,7 @@ def as_picture(document: Document, private: ResultFolder, slide: Record, layer_i
     """A stand-in for `document` that looks the same to its owner."""
     server, mark = private.server, layer_mark(document)
     if mark.get("region"):
-        left, top, right, bottom = shapely.from_wkt(mark["region"]).bounds
+        left, top, right, bottom = shapely.from_wkt(str(mark["region"])).bounds
     else:
         size = server.get(f"item/{slide['_id']}/tiles")
         left, top, right, bottom = 0, 0, size["sizeX"], size["sizeY"]

@@ -71,7 +71,7 @@ def tissue_layer(tissue_map: TissueMap, polygons: Document, private: ResultFolde
 
 
 def legend(tissue_map: TissueMap) -> str:
-    """The verdict unless it is ok, then each class's area and its share of the classified tissue."""
+    """The verdict unless it is ok, then each class's area and share of the classified tissue."""
     areas, reasons = tissue_map.areas, " ".join(tissue_map.reasons)
     judged = reasons and f"{tissue_map.verdict.capitalize()}: {reasons} "
     figures = ", ".join(

@@ -86,7 +86,7 @@ class Workspace:
             self.job.warn(warning)
         notes = {"revision": revision, "warnings": [*found.warnings, *of_training]}
         if earlier:
-            return self._reused(*earlier, **notes)
+            return self._reused(earlier[0], earlier[1], **notes)
         item = self.keep_model(model, self.private, training_warnings=of_training, **notes)
         return StoredModel(model, model_file(self.private.server, item))
 
