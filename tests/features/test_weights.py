@@ -56,6 +56,13 @@ def test_weights_are_read_once_until_they_change(tmp_path):
         load_weights(RESNET18, str(tmp_path))
 
 
+def test_a_mistake_in_an_edited_configuration_is_placed(tmp_path):
+    (tmp_path / "model.safetensors").symlink_to(find_weights(RESNET18) / "model.safetensors")
+    (tmp_path / "config.json").write_text('{\n"model_args": {"qk_norm": True}}', "utf-8-sig")
+    with pytest.raises(WeightsError, match="line 2 column 27"):
+        load_weights(RESNET18, str(tmp_path))
+
+
 def test_a_pickle_runs_no_code(tmp_path):
     class Payload:
         def __reduce__(self):

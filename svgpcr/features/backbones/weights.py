@@ -130,6 +130,8 @@ def _read(file: Path, _changed_ns: tuple[int, ...]) -> Weights:
         # VGG's dense layers go unused, and are nine tenths of its file.
         tensors = _tensors(file, ("pre_logits.", "head.") if architecture[:3] == "vgg" else ())
         statistics = 255 * torch.tensor([mean, deviation])
+    except json.JSONDecodeError as error:
+        raise WeightsError(f"A JSON file in {folder} has a mistake ({error}). Mend it.") from error
     except (
         AttributeError,
         EOFError,
