@@ -7,22 +7,12 @@ import math
 from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar
 
+from svgpcr import model
 from svgpcr.errors import OptionError
 
 Value = TypeVar("Value")
 
-METHODS = (
-    "svgpcr",
-    "svgp-gold",
-    "svgp-mv",
-    "vgg-gold",
-    "vgg-mv",
-    "aggnet",
-    "cl-mw",
-    "cl-vw",
-    "cl-vwb",
-    "raykar",
-)
+METHODS = tuple(model.METHODS)
 MPP_RANGE = (0.05, 20.0)
 """Pixel sizes, in µm, that a slide of tissue can have. 72 dpi would be 353."""
 

@@ -8,29 +8,30 @@ import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
 
 from svgpcr.errors import OptionError, StudyError
+from svgpcr.model.drawings.training import fit_svgpcr
 from svgpcr.model.interface import Run, TrainingSet, to_array
 from svgpcr.model.scaling import Scaling
-from svgpcr.model.svgp.training import DEFAULT, PAPER, fit_svgpcr
 from svgpcr.model.votes import Floats, Indices, Votes
 
 COLUMNS = ["task", "worker", "label"]
 
 
-@dataclass(eq=False)
-class SVGPCR:
+@dataclass(eq=False, repr=False)
+class SVGPCR(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Learns a classifier, and each annotator's confusion matrix, from a crowd's votes.
 
     After `fit` it has `classes_` and `annotators_` (both sorted), `reliability_` (annotator,
-    said, true), `true_label_proba_` (row, class) and `curve_`, the bound after each step.
+    said, true), `true_label_proba_` (row, class) and `curve_`, the ELBO after each step.
     """
 
     seed: int = 0
     experts: Sequence[Hashable] = ()
     """Workers whose votes are taken as right."""
     paper: bool = False
-    """Keeps to the published bound, its flat prior and 100 inducing points."""
+    """Keeps to the published ELBO, its flat prior and 100 inducing points."""
     device: str = "cpu"
 
     def fit(self, features: ArrayLike, votes: pd.DataFrame) -> Self:
@@ -51,9 +52,13 @@ class SVGPCR:
         run, scaling = self._run(), Scaling.fit(matrix[voted])
         scaled = scaling(matrix)
         data = replace(TrainingSet.of_independent_items(scaled[voted], ballot), expert=expert)
-        fitted = fit_svgpcr(data, run, PAPER if self.paper else DEFAULT)
+        fitted = fit_svgpcr(data, run)
 
         self._scaling, self._classifier, self._number = scaling, fitted.classifier, number
+        # The classifier may have learnt the classes at other odds than they have.
+        self._odds = fitted.true_label_proba.mean(axis=0) / np.maximum(fitted.odds, 1e-9)
+        self._columns = features.columns if isinstance(features, pd.DataFrame) else None
+        self.n_features_in_ = matrix.shape[1]
         self.classes_, self.annotators_ = classes, annotators
         self.reliability_, self.curve_ = fitted.reliability[:, number][..., number], fitted.curve
         unvoted = np.setdiff1d(np.arange(len(matrix)), voted)
@@ -66,12 +71,13 @@ class SVGPCR:
         """(row, class): of the true class, or of what `annotator` would say."""
         if not hasattr(self, "classes_"):
             raise OptionError("This SVGPCR has not been fitted; call fit(features, votes) first.")
-        matrix, n_columns = _matrix(features), len(self._scaling.centre)
+        matrix, n_columns = _matrix(self._aligned(features)), self.n_features_in_
         if matrix.shape[1] != n_columns:
             raise StudyError(
                 f"features has {matrix.shape[1]} columns, but the model was fitted on {n_columns}."
             )
         proba = to_array(self._classifier.probabilities(self._run().tensor(self._scaling(matrix))))
+        proba *= self._odds
         proba = proba[:, self._number] / proba.sum(axis=1, keepdims=True)
         if annotator is not None:
             proba = proba @ self.reliability_[_position(self.annotators_, annotator)].T
@@ -82,6 +88,21 @@ class SVGPCR:
         likeliest = self.predict_proba(features, annotator).argmax(axis=1)
         return np.asarray(self.classes_[likeliest])
 
+    def _aligned(self, features: ArrayLike) -> ArrayLike:
+        """A DataFrame's columns are matched by name with those of a DataFrame in `fit`."""
+        columns = self._columns
+        if columns is None or not isinstance(features, pd.DataFrame):
+            return features
+        if features.columns.equals(columns):
+            return features
+        odd = columns.symmetric_difference(features.columns, sort=False).tolist()
+        if odd := odd or features.columns[features.columns.duplicated()].tolist():
+            raise StudyError(
+                f"features must have the columns that the model was fitted on, each once; "
+                f"they differ in {odd[:5]}."
+            )
+        return features[columns]
+
     def _experts(self) -> Sequence[Hashable]:
         return [self.experts] if isinstance(self.experts, str) else self.experts
 
@@ -90,7 +111,7 @@ class SVGPCR:
             raise OptionError(f"seed must be a whole number from 0, not {self.seed!r}.")
         if self.device != "cpu" and not (self.device == "cuda" and torch.cuda.is_available()):
             raise OptionError(f"There is no device {self.device!r} here; use device='cpu'.")
-        return Run(self.seed, torch.device(self.device))
+        return Run(self.seed, torch.device(self.device), paper=self.paper)
 
 
 def _matrix(features: ArrayLike) -> Floats:

@@ -10,10 +10,21 @@ from numpy.typing import NDArray
 
 from svgpcr.model.votes import Floats, Indices, Votes
 
-APART = 1000
-"""A distance, in cells, at which two places have nothing to do with each other."""
-LEAST_SHARE = 0.05
-"""A class rarer than this in training is favoured no further."""
+
+@dataclass(frozen=True)
+class Rims:
+    """Cells just outside people's drawings. A vote says whose drawing of which class is beside."""
+
+    features: NDArray[np.float32]
+    votes: Votes
+    region: Indices
+    is_undrawn: NDArray[np.bool_]
+    """(item,): whether nobody else drew there either."""
+
+    @classmethod
+    def none(cls, data: "TrainingSet") -> "Rims":
+        nothing = np.zeros(0, np.int64)
+        return cls(data.features[:0], data.votes.on(nothing), nothing, nothing > 0)
 
 
 @dataclass(frozen=True)
@@ -27,10 +38,11 @@ class TrainingSet:
     """(item,). The items of one region are not independent."""
     expert: NDArray[np.bool_]
     """(annotator,). An expert's votes are taken as right."""
+    detail: Floats
+    """(annotator,): the share of her drawing that is near a border; NaN unless she fills it."""
     views: NDArray[np.float32] | None = None
     """(view, item, feature): the features of flipped and rotated copies."""
-    places: Floats | None = None
-    """(item, 3): where items are cells, their column, row, and slide times `APART`."""
+    rims: Rims | None = None
 
     @classmethod
     def of_independent_items(cls, features: Floats, votes: Votes) -> "TrainingSet":
@@ -41,25 +53,33 @@ class TrainingSet:
             weight=np.ones(votes.n_items, np.float32),
             region=np.arange(votes.n_items),
             expert=np.zeros(votes.n_annotators, bool),
+            detail=np.ones(votes.n_annotators),
         )
 
     def on(self, items: Indices) -> "TrainingSet":
         """The same set, cut down to distinct `items`."""
-        return TrainingSet(
-            self.features[items],
-            self.votes.on(items),
-            self.weight[items] / self.weight[items].mean(),
-            self.region[items],
-            self.expert,
-            None if self.views is None else self.views[:, items],
-            None if self.places is None else self.places[items],
+        return replace(
+            self,
+            features=self.features[items],
+            votes=self.votes.on(items),
+            weight=self.weight[items] / self.weight[items].mean(),
+            region=self.region[items],
+            views=None if self.views is None else self.views[:, items],
         )
 
     def taught_by(self, labels: Indices) -> "TrainingSet":
         """The same items, with `labels` (item,) as the votes of one expert and nobody else."""
-        items = np.arange(len(labels))
-        votes = Votes(items, np.zeros_like(items), labels, len(items), 1, self.votes.n_classes)
-        return replace(self, votes=votes, expert=np.ones(1, bool))
+        votes = Votes.of_one(labels, self.votes.n_classes)
+        return replace(self, votes=votes, expert=np.ones(1, bool), detail=np.ones(1), rims=None)
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """One label for each item, and how much it counts."""
+
+    features: NDArray[np.float32]
+    label: Indices
+    weight: Floats
 
 
 class Classifier(Protocol):
@@ -79,6 +99,12 @@ class Fit:
     """(item, class)."""
     curve: tuple[float, ...]
     """The objective per item after each step. Higher is better."""
+    odds: Floats
+    """(class,): the classes' shares in what the classifier learnt from."""
+    correlation: float = 0.0
+    """How far people who give an item the same label err together."""
+    lesson: Lesson | None = None
+    """What the classifier learnt from, where a method settles that first."""
 
 
 @dataclass(frozen=True)
@@ -89,14 +115,18 @@ class Run:
     device: torch.device = torch.device("cpu")  # noqa: RUF009  (immutable)
     on_step: Callable[[float], None] = lambda done: None
     """Takes the share of the work that is done."""
+    paper: bool = False
+    """Keeps the Gaussian processes to the published model and size."""
+
+    @property
+    def n_inducing(self) -> int:
+        return 100 if self.paper else 128
+
+    def order(self, n_items: int) -> Indices:
+        return np.random.default_rng(self.seed).permutation(n_items)
 
     def tensor(self, array: NDArray[np.generic]) -> torch.Tensor:
         return torch.tensor(array, dtype=torch.float32, device=self.device)
-
-
-def floored_shares(truth: Floats) -> Floats:
-    """(class,): the shares of q(z) (item, class), by which the classes' odds are evened."""
-    return np.asarray(np.maximum(truth.mean(axis=0), LEAST_SHARE))
 
 
 def to_array(tensor: torch.Tensor) -> Floats:

@@ -1,48 +1,79 @@
-"""95% intervals for confusion matrices, which allow for neighbouring votes erring together.
+"""95% intervals for people's confusions, which allow for mistakes in patches and by slide.
 
 The Dirichlet posterior takes every cell as fresh evidence, and is far too narrow. These are
-Jeffreys intervals on the number of independent votes that would vary as much as the regions do.
+Jeffreys intervals on the number of independent votes that would vary as regions, or slides, do.
 """
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import betaincinv
 
-from svgpcr.model.interface import Fit, TrainingSet
+from svgpcr.model.interface import TrainingSet
 from svgpcr.model.reliability import trusted_annotators
-from svgpcr.model.votes import Floats
+from svgpcr.model.votes import Floats, Indices
 
-VOTES_A_REGION = 5
-"""What a region is taken to be worth where a mistake is too rare, or regions too few, to tell."""
+VOTES_A_CLUSTER = 5
+"""What a cluster is taken to be worth where a mistake is too rare, or clusters too few, to tell."""
 CAUTION = 0.2
-"""How much that guess weighs, in units of r(1 − r) a region."""
-MARGIN = 0.003
-"""The true classes are themselves inferred, so no number of votes pins a rate closer than this."""
+"""How much that guess weighs, in units of r(1 − r) a cluster."""
+MOST_VOTES = 60
+"""The true classes are themselves inferred, so no amount of drawing is worth more than this."""
+BY_TRUE, BY_SAID = 0, 1
+"""The axis of (said, true) along which shares sum to 1: a confusion matrix, or a purity."""
 
 
-def reliability_intervals(data: TrainingSet, fit: Fit) -> tuple[Floats, Floats]:
-    """The low and high ends, each (annotator, said, true). What is unknown spans 0 to 1."""
-    rate = fit.reliability
-    count = np.stack([_effective_votes(data, fit, annotator) for annotator in range(len(rate))])
+class Interval(NamedTuple):
+    """Each end is (annotator, said, true). What is unknown spans 0 to 1."""
+
+    low: Floats
+    high: Floats
+
+
+def intervals(
+    data: TrainingSet, truth: Floats, rate: Floats, axis: int, slide: Indices
+) -> Interval:
+    """Around `rate` (annotator, said, true), given q(z) and each item's `slide`."""
+    count = np.stack(
+        [
+            _effective_votes(data, truth, annotator, axis, (data.region, slide))
+            for annotator in range(len(rate))
+        ]
+    )
     count[trusted_annotators(data)] = 0
     said, other = count * rate + 0.5, count * (1 - rate) + 0.5
-    low = np.where(said < 1, 0, betaincinv(said, other, 0.025) - MARGIN).clip(0, rate)
-    high = np.where(other < 1, 1, betaincinv(said, other, 0.975) + MARGIN).clip(rate, 1)
+    low = np.where(said < 1.5, 0, betaincinv(said, other, 0.025)).clip(0, rate)
+    high = np.where(other < 1.5, 1, betaincinv(said, other, 0.975)).clip(rate, 1)
     low[data.expert] = high[data.expert] = rate[data.expert]
-    return low, high
+    return Interval(low, high)
 
 
-def _effective_votes(data: TrainingSet, fit: Fit, annotator: int) -> Floats:
-    """(said, true): r(1 − r) over the variance of r that the differences between regions imply."""
-    votes, rate = data.votes.where(data.votes.annotator == annotator), fit.reliability[annotator]
-    truth = fit.true_label_proba[votes.item]
-    regions, region = np.unique(data.region[votes.item], return_inverse=True)
-    counts = np.zeros((len(regions), *rate.shape))
-    np.add.at(counts, (region, votes.label), truth * data.weight[votes.item, None])
-    counts /= counts.sum(axis=(0, 1)) + 1e-12
-    share = counts.sum(axis=1, keepdims=True)
-    n_regions = np.maximum(1 / (np.sum(share**2, axis=0) + 1e-12), 1)
+def _effective_votes(
+    data: TrainingSet, truth: Floats, annotator: int, axis: int, clusterings: Sequence[Indices]
+) -> Floats:
+    """(said, true): r(1 − r) over the variance of r, by the clustering that makes that largest."""
+    votes = data.votes.where(data.votes.annotator == annotator)
+    cells = truth[votes.item] * data.weight[votes.item, None]
+    count = np.full((votes.n_classes,) * 2, float(len(votes.item)))
+    for level, clustering in enumerate(clusterings):
+        clusters, cluster = np.unique(clustering[votes.item], return_inverse=True)
+        # One slide shows nothing of how slides differ.
+        if len(clusters) > level:
+            counts = np.zeros((len(clusters), *count.shape))
+            np.add.at(counts, (cluster, votes.label), cells)
+            count = np.minimum(count, _by_clusters(counts, axis + 1, VOTES_A_CLUSTER * 4**level))
+    return np.asarray(1 / (1 / count.clip(1e-9) + 1 / MOST_VOTES))
+
+
+def _by_clusters(counts: Floats, axis: int, guessed_votes: float) -> Floats:
+    """From (cluster, said, true)."""
+    totals = counts.sum(axis=(0, axis), keepdims=True)
+    counts = counts / (totals + 1e-12)
+    rate, share = counts.sum(axis=0), counts.sum(axis=axis, keepdims=True)
+    n_clusters = np.maximum(1 / (np.sum(share**2, axis=0) + 1e-12), 1)
     variance = np.sum((counts - rate * share) ** 2, axis=0)
-    variance *= n_regions / np.maximum(n_regions - 1, 0.1)
-    guess = CAUTION / n_regions
-    count = (rate * (1 - rate) + guess) / (variance + guess / (VOTES_A_REGION * n_regions))
-    return np.asarray(np.minimum(count, truth.sum(axis=0)))
+    variance *= n_clusters / np.maximum(n_clusters - 1, 0.1)
+    guess = CAUTION / n_clusters
+    count = (rate * (1 - rate) + guess) / (variance + guess / (guessed_votes * n_clusters))
+    return np.asarray(np.minimum(count, totals[0]))

@@ -10,7 +10,8 @@ from svgpcr.model.votes import Floats
 LEAST_ACTIVATIONS = 64
 """This many columns or more, with no negative value, are taken as a network's activations."""
 RELATIVE_SCALE = (1 / 3, 3)
-"""Activations keep their deviation, relative to the median one, within these bounds."""
+"""An activation counts by its mean over its deviation, against the median one, within these
+bounds. So one that seldom fires counts for less, whatever its unit."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,8 @@ class Scaling:
         factor = np.zeros_like(centre)
         factor[varies] = 1 / deviation[varies]
         if rooted and varies.any():
-            factor *= np.clip(deviation / np.median(deviation[varies]), *RELATIVE_SCALE)
+            steadiness = centre * factor
+            factor *= np.clip(steadiness / np.median(steadiness[varies]), *RELATIVE_SCALE)
         return cls(rooted, centre, factor)
 
     def __call__(self, features: Floats) -> NDArray[np.float32]:

@@ -1,6 +1,7 @@
 """Who said what of which item, kept sparse: most items have one voter among many."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,21 @@ class Votes:
     n_annotators: int
     n_classes: int
 
+    @classmethod
+    def of_one(cls, labels: Indices, n_classes: int) -> "Votes":
+        """One person's `labels` (item,)."""
+        items = np.arange(len(labels))
+        return cls(items, np.zeros_like(items), labels, len(items), 1, n_classes)
+
+    @property
+    def group(self) -> Indices:
+        """(vote,): a number for each person's each label, counting along (annotator, said)."""
+        return self.annotator * self.n_classes + self.label
+
+    def of_each(self, table: NDArray[Any]) -> NDArray[Any]:
+        """(vote,): each vote's entry in `table` (annotator, said)."""
+        return np.asarray(table[self.annotator, self.label])
+
     def where(self, kept: NDArray[np.bool_]) -> "Votes":
         """The votes marked in `kept` (vote,). Items and annotators keep their numbers."""
         return replace(
@@ -33,13 +49,13 @@ class Votes:
         renumbered = replace(self, item=position[self.item], n_items=len(items))
         return renumbered.where(renumbered.item >= 0)
 
-    def tally(self) -> Indices:
-        """How many votes each class has, as (item, class)."""
-        return self._count_labels(self.item, self.n_items)
+    def tally(self, weights: Floats | None = None) -> NDArray[Any]:
+        """How many votes each class has, or the sum of their `weights`, as (item, class)."""
+        return self._count_labels(self.item, self.n_items, weights)
 
-    def said(self) -> Indices:
-        """How often each person used each class, as (annotator, class)."""
-        return self._count_labels(self.annotator, self.n_annotators)
+    def said(self, weights: Floats | None = None) -> NDArray[Any]:
+        """The same for how often each person used each class, as (annotator, class)."""
+        return self._count_labels(self.annotator, self.n_annotators, weights)
 
     def voters(self) -> Indices:
         """How many votes each item has, as (item,)."""
@@ -57,18 +73,20 @@ class Votes:
 
     def confusion_counts(self, truth: Floats) -> Floats:
         """Sums `truth` (item, class) over each person's votes, as (annotator, said, true)."""
-        row = self.annotator * self.n_classes + self.label
+        row = self.group
         size = self.n_annotators * self.n_classes
         columns = [np.bincount(row, column[self.item], size) for column in truth.T]
         return np.stack(columns, axis=-1, dtype=float).reshape(-1, self.n_classes, truth.shape[1])
 
     def evidence(self, log_reliability: Floats) -> Floats:
         """Sums `log_reliability` (annotator, said, true) over an item's votes, as (item, true)."""
-        row = self.annotator * self.n_classes + self.label
+        row = self.group
         table = log_reliability.reshape(-1, self.n_classes)
         columns = [np.bincount(self.item, column[row], self.n_items) for column in table.T]
         return np.stack(columns, axis=-1, dtype=float)
 
-    def _count_labels(self, owner: Indices, n_owners: int) -> Indices:
-        flat = np.bincount(owner * self.n_classes + self.label, minlength=n_owners * self.n_classes)
+    def _count_labels(
+        self, owner: Indices, n_owners: int, weights: Floats | None = None
+    ) -> NDArray[Any]:
+        flat = np.bincount(owner * self.n_classes + self.label, weights, n_owners * self.n_classes)
         return flat.reshape(n_owners, self.n_classes)

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
+from svgpcr.report.evidence import LEAST_CELLS, LEAST_REGIONS, has_working_expert, linked, undecided
 from svgpcr.report.habits import joined, percent
-from svgpcr.report.people import LEAST_CELLS, LEAST_REGIONS, Person
+from svgpcr.report.people import Person
 from svgpcr.trained.record import CrowdRecord
 
 RARE = 0.01
@@ -33,42 +32,42 @@ def _of_people(record: CrowdRecord, people: list[Person]) -> Iterator[WeakPoint]
     def names(chosen: list[Person]) -> str:
         return joined(sorted(person.name for person in chosen))
 
+    def named(places: list[int]) -> str:
+        return joined(record.annotators[place] for place in places)
+
+    if sides := undecided(record):
+        yield WeakPoint(
+            f"The drawings of {named(sides[0])} disagree with those of {named(sides[1])}, and the "
+            "data cannot decide who is right. Neither is rated, and the map may follow either.",
+            "Have one more person, or an expert, draw several of the same regions.",
+        )
     if loners := [person for person in people if person.shares_nothing]:
         yield WeakPoint(
             f"No region is shared with anyone by {names(loners)}. Their reliability is weakly "
             "known: it rests only on the model’s view of the tissue.",
             "Give them a few regions that others have drawn too.",
         )
-    if len(groups := _groups(record)) > 1:
-        described = "; ".join(joined(record.annotators[one] for one in group) for group in groups)
+    groups = [one for one in linked(record, lambda pair: pair.cells >= LEAST_CELLS) if len(one) > 1]
+    if len(groups) > 1:
+        described = "; ".join(map(named, groups))
         yield WeakPoint(
             f"There are {len(groups)} groups with no region in common ({described}), "
             "so people in different groups are compared only loosely.",
             "Have one person from each group draw the same few regions.",
         )
     crowd = [person for person in people if not person.is_expert]
-    if narrow := [person for person in crowd if np.count_nonzero(person.area_mm2) == 1]:
+    if marking := [person for person in crowd if not person.fills]:
         yield WeakPoint(
-            f"Drawing is limited to one class for {names(narrow)}. What they miss, and how they "
-            "would label other classes, cannot be known.",
+            f"Drawing is limited to one class, or to chosen spots, for {names(marking)}. The "
+            "report says how much of it is right, but what they would miss cannot be known.",
             "Ask them to label all the tissue in a few regions.",
         )
-    if brief := [person for person in crowd if max(record.regions[person.place]) < LEAST_REGIONS]:
+    if brief := [person for person in crowd if record.regions_of(person.place) < LEAST_REGIONS]:
         yield WeakPoint(
             f"Fewer than {LEAST_REGIONS} regions were drawn by {names(brief)}, "
             "so their figures could change much.",
             "Give them more regions before you judge them.",
         )
-
-
-def _groups(record: CrowdRecord) -> list[list[int]]:
-    """The sets of two or more people who are linked by shared regions."""
-    group = np.arange(len(record.annotators))
-    for pair in record.pairs:
-        if pair.cells >= LEAST_CELLS and group[pair.first] != group[pair.second]:
-            group[group == group[pair.first]] = group[pair.second]
-    linked = np.flatnonzero(np.bincount(group) > 1)
-    return [np.flatnonzero(group == one).tolist() for one in linked]
 
 
 def _of_classes(record: CrowdRecord) -> Iterator[WeakPoint]:
@@ -116,8 +115,9 @@ def _of_study(record: CrowdRecord, people: list[Person]) -> Iterator[WeakPoint]:
             f"{busiest.name}, whose habits may pass for the truth.",
             "Share the next regions among the others.",
         )
-    if len(people) > 1 and not record.experts:
+    if len(people) > 1 and not has_working_expert(record):
+        lack = "No expert has drawn enough" if record.experts else "No expert is named"
         yield WeakPoint(
-            "No expert is named, so a mistake that nearly everyone makes cannot be seen.",
+            f"{lack}, so a mistake that nearly everyone makes cannot be seen.",
             "Have a pathologist draw a few of the shared regions, and name them as an expert.",
         )

@@ -4,10 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from svgpcr.report.people import Person
-
-MARKED = 0.15
-"""A confusion this common is a habit. Careful people stay below it, borders included."""
+from svgpcr.report.evidence import MARKED
+from svgpcr.report.people import Person, Shares
 
 
 def habit(person: Person, classes: Sequence[str], *, alone: bool) -> str:
@@ -15,12 +13,13 @@ def habit(person: Person, classes: Sequence[str], *, alone: bool) -> str:
         return "With one annotator, reliability cannot be measured."
     if person.is_expert:
         return "Named as an expert: taken as right, and so not measured."
-    drawn = np.flatnonzero(person.area_mm2)
-    if len(drawn) == 1:
-        return _one_class(person, classes, int(drawn[0]))
+    if person.unrated:
+        return f"No verdict: people disagree, and {person.unrated}."
     if not person.is_measured:
         return "Has drawn too little to be measured."
-    return " ".join([_confusion(person, classes), *_left_out(person, classes)])
+    if np.isnan(person.reliability.value).all():
+        return _of_marks(person, classes)
+    return " ".join([*_left_out(person, classes), *_confusion(person, classes)])
 
 
 def percent(share: float) -> str:
@@ -33,32 +32,39 @@ def joined(names: Iterable[str]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def _confusion(person: Person, classes: Sequence[str]) -> str:
-    slips = np.nan_to_num(person.reliability) * (1 - np.eye(len(classes)))
-    is_sure = (slips >= MARKED) & (person.low >= MARKED / 3)
+def _confusion(person: Person, classes: Sequence[str]) -> list[str]:
+    """Of someone who fills regions: what she calls each true class."""
+    rates = person.reliability
+    slips = _slips(rates)
+    is_sure = (slips >= MARKED) & (rates.low >= MARKED / 3)
     said, true = divmod(int((slips + is_sure).argmax()), len(classes))
     worst = f"{percent(slips[said, true])} of {classes[true]} “{classes[said]}”"
-    low, high = percent(person.low[said, true]), percent(person.high[said, true])
-    interval = f"(95% interval {low} to {high})"
-    if slips.max() < MARKED and person.high[said, true] > 2 * MARKED:
-        return "No habit shows so far, but the evidence is thin."
+    interval = _interval(rates, said, true)
     if slips.max() < MARKED:
-        return f"No marked habit so far: at worst, calls {worst}."
-    if (slips.max(axis=1) >= max(MARKED, slips.max() / 2)).sum() >= min(3, len(classes)):
-        wrong = percent(1 - np.nanmean(person.reliability.diagonal()))
-        return f"Mistakes go in every direction: about {wrong} of each class is mislabelled."
+        if _left_out(person, classes):
+            return []
+        if rates.high[said, true] > 2 * MARKED:
+            return ["No habit shows so far, but the evidence is thin."]
+        return [f"No marked habit so far: at worst, calls {worst}."]
     if not is_sure.any():
-        return f"May call {worst}, but the evidence is thin {interval}."
+        return [f"May call {worst}, but the evidence is thin{interval}."]
+    if min(rates.low[said, true], np.nan_to_num(rates.low[true, said])) > 0.5:
+        back = f"{percent(slips[true, said])} of {classes[said]} “{classes[true]}”"
+        return [f"Swaps two names: calls {worst}, and {back}."]
+    other_way = np.delete(slips, said, axis=0).max()
+    if other_way >= min(slips[said, true] / 2, rates.low[said, true]):
+        wrong = percent(1 - np.nanmean(rates.value.diagonal()))
+        return [f"Mistakes go in every direction: about {wrong} of each class is mislabelled."]
     taken = [label for label in np.argsort(-slips[said]) if slips[said, label] >= MARKED]
     if len(taken) == 1:
-        return f"Calls {worst} {interval}."
+        return [f"Calls {worst}{interval}."]
     shares = joined(f"{percent(slips[said, label])} of {classes[label]}" for label in taken)
-    return f"Leans to {classes[said]}: calls {shares} “{classes[said]}”."
+    return [f"Leans to {classes[said]}: calls {shares} “{classes[said]}”."]
 
 
 def _left_out(person: Person, classes: Sequence[str]) -> list[str]:
     """Classes that a person never draws, and yet covers with another."""
-    covered = np.nan_to_num(person.makeup) * (person.area_mm2 == 0)
+    covered = np.nan_to_num(person.purity.value) * (person.area_mm2 == 0)
     return [
         f"Never draws {classes[true]}, which makes up {percent(covered[said, true])} "
         f"of what is drawn as {classes[said]}."
@@ -66,10 +72,24 @@ def _left_out(person: Person, classes: Sequence[str]) -> list[str]:
     ]
 
 
-def _one_class(person: Person, classes: Sequence[str], label: int) -> str:
-    name, right = classes[label], person.makeup[label, label]
-    known = "" if np.isnan(right) else f", and the model agrees with {percent(right)} of it"
+def _of_marks(person: Person, classes: Sequence[str]) -> str:
+    """Of someone who chooses what to draw. Undrawn tissue is no vote, so nothing is missed."""
+    drawn, slips = np.flatnonzero(person.area_mm2), _slips(person.purity)
+    what = f"Draws only {classes[drawn[0]]}" if len(drawn) == 1 else "Marks chosen spots"
+    sentence = f"{what}, and {percent(person.precision)} of it is right."
+    said, true = divmod(int(slips.argmax()), len(classes))
+    if slips[said, true] < MARKED or person.purity.low[said, true] < MARKED / 3:
+        return f"No marked habit so far. {sentence}"
     return (
-        f"Draws only {name}{known}. How much {name} is missed, and how other classes "
-        "would be labelled, cannot be known: undrawn tissue is no vote."
+        f"{sentence} Of what is drawn as {classes[said]}, {percent(slips[said, true])} is "
+        f"{classes[true]}{_interval(person.purity, said, true)}."
     )
+
+
+def _slips(rates: Shares) -> np.ndarray:
+    return np.asarray(np.nan_to_num(rates.value) * (1 - np.eye(len(rates.value))))
+
+
+def _interval(rates: Shares, said: int, true: int) -> str:
+    low, high = rates.low[said, true], rates.high[said, true]
+    return "" if np.isnan(low) else f" (95% interval {percent(low)} to {percent(high)})"

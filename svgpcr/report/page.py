@@ -34,6 +34,8 @@ def study_page(record: CrowdRecord, colors: Mapping[str, str], about: Mapping[st
     return _rendered(
         "study.html",
         record=record,
+        study=record.study,
+        trained_on=record.trained_on,
         classes=classes,
         colors=colors,
         about=about,

@@ -13,8 +13,10 @@ from svgpcr.report.people import Person, people_of, ranking
 from svgpcr.trained.record import CrowdRecord, Pair, Work
 
 HEADERS = {
-    "people": "annotator,expert,skill,agreement,shared,area_mm2,slides,weakly_known,habit",
+    "people": "annotator,expert,skill,agreement,shared,area_mm2,slides,weakly_known,habit,"
+    "precision,fills_regions",
     "reliability": "annotator,said,true,share,low_95,high_95,not_known",
+    "precision": "annotator,said,true,share,low_95,high_95,not_known",
     "ranking": "class,rank,among,annotator,skill,skill_low,skill_high,others_median",
     "agreement": "annotator,other,cells,same_class,kappa",
     "work": "annotator,slide,class,area_mm2,outlines",
@@ -35,6 +37,7 @@ def study_tables(record: CrowdRecord) -> dict[str, Table]:
     return _tables(
         people=(_person(one, habit(one, classes, alone=len(people) == 1)) for one in people),
         reliability=(row for person in people for row in _reliability(person, classes)),
+        precision=(row for person in people for row in _precision(person, classes)),
         ranking=(
             (classes[label], rank, len(ranked), *_skill(person, label), "")
             for label, ranked in enumerate(rankings)
@@ -56,6 +59,7 @@ def feedback_tables(feedback: Feedback) -> dict[str, Table]:
     return _tables(
         people=[_person(person, feedback.habit)],
         reliability=_reliability(person, classes),
+        precision=_precision(person, classes),
         ranking=(
             (classes[label], at.rank, at.among, *_skill(person, label), at.others_median)
             if at
@@ -87,17 +91,24 @@ def _plain(cell: object) -> object:
 
 def _person(person: Person, sentence: str) -> Row:
     figures = (person.overall_skill, person.agreement, person.shared, person.area_mm2.sum())
-    return person.name, person.is_expert, *figures, len(person.slides), person.doubt, sentence
+    remarks = (person.doubt, sentence, person.precision, person.fills)
+    return person.name, person.is_expert, *figures, len(person.slides), *remarks
 
 
 def _reliability(person: Person, classes: Sequence[str]) -> Iterable[Row]:
     for said, true in product(range(len(classes)), repeat=2):
-        shares = (table[said, true] for table in (person.reliability, person.low, person.high))
-        yield person.name, classes[said], classes[true], *shares, person.unknown[true]
+        shares = person.reliability.at(said, true)
+        yield person.name, classes[said], classes[true], *shares, person.why_not_known(true)
+
+
+def _precision(person: Person, classes: Sequence[str]) -> Iterable[Row]:
+    for said, true in product(range(len(classes)), repeat=2):
+        shares = person.purity.at(said, true)
+        yield person.name, classes[said], classes[true], *shares, person.unknown[said]
 
 
 def _skill(person: Person, label: int) -> Row:
-    return person.name, person.skill[label], person.skill_low[label], person.skill_high[label]
+    return person.name, *person.skill.at(label)
 
 
 def _work(work: Work, annotator: str, classes: Sequence[str]) -> Iterable[Row]:

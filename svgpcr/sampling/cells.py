@@ -16,14 +16,18 @@ from svgpcr.features.extractor import Extractor, feature_spec
 from svgpcr.features.pca import Projection, fit_projection
 from svgpcr.features.spec import CELL_PX, RECIPES, FeatureSpec
 from svgpcr.grid import Box
-from svgpcr.model.interface import APART, TrainingSet
+from svgpcr.model.interface import Rims, TrainingSet
 from svgpcr.model.methods import needs_views
 from svgpcr.options import RunOptions, TrainOptions
 from svgpcr.progress import Progress, silent, tracked
+from svgpcr.sampling.coverage import RIM_CELLS, BlockDrawing, Coverage, coverage_of
 from svgpcr.sampling.lumina import with_drawn_lumina
 from svgpcr.sampling.selection import (
+    MOST_CELLS,
+    MOST_RIM_CELLS,
     Block,
     choose_blocks,
+    drawn_blocks,
     inclusion_chances,
     kept_cells,
     place_hash,
@@ -52,20 +56,23 @@ class CellSample:
     """(slide,): the side of a cell in base pixels."""
     spec: FeatureSpec
     projection: Projection
+    coverage: Coverage
 
 
 @dataclass(frozen=True)
 class _Voted:
-    """The kept cells of a block that somebody labelled."""
+    """The kept cells of a block that somebody labelled, or drew next to."""
 
     block: Block
+    rows: NDArray[np.int64]
+    """(cell,): positions among the kept cells."""
+    cell_xy: NDArray[np.int64]
+    said: NDArray[np.uint8]
+    """(cell, annotator), as is `beside`. These and `counts` are as in `BlockDrawing`."""
+    beside: NDArray[np.uint8]
+    counts: NDArray[np.int64]
     kept: NDArray[np.bool_]
     """(row, column): the cells whose features are cached, voted on or not."""
-    rows: NDArray[np.int64]
-    """(item,): positions among the kept cells."""
-    cell_xy: NDArray[np.int64]
-    labels: NDArray[np.uint8]
-    """(item, annotator): the class from 1, or 0 for no vote."""
 
 
 def sample_cells(
@@ -87,42 +94,51 @@ def sample_cells(
         for surveyed in tracked(survey.slides, "Finding the tissue", progress)
     ]
     grids = [slide.grid(CELL_PX) for slide in slides]
-    blocks = choose_blocks(survey, grids, RECIPES[options.recipe].block_cells)
+    drawn = drawn_blocks(survey, grids, RECIPES[options.recipe].block_cells)
+    blocks = choose_blocks(survey, drawn)
     voted = [
         _votes_in(block, survey, slides[block.slide], extractor.spec)
         for block in tracked(blocks, "Counting the votes", progress)
     ]
-    if not any(len(each.rows) for each in voted):
+    if not any(each.said.any() for each in voted):
         raise StudyError(
             "No outline covers enough tissue to learn from. Draw larger regions, on stained tissue."
         )
     slide = np.concatenate([np.full(len(each.rows), each.block.slide) for each in voted])
     cell_xy = np.concatenate([each.cell_xy for each in voted])
-    votes = as_votes(np.concatenate([each.labels for each in voted]), len(survey.classes))
-    expert = np.isin(survey.annotators, survey.experts)
-    chances = inclusion_chances(votes, expert)
-    chosen = place_hash(cell_xy[:, 0] + (slide << 20), cell_xy[:, 1], options.seed + 2) < chances
+    said = np.concatenate([each.said for each in voted])
+    beside = np.concatenate([each.beside for each in voted])
+    luck = place_hash(cell_xy[:, 0] + (slide << 20), cell_xy[:, 1], options.seed + 2)
+    chances = inclusion_chances(said, MOST_CELLS)
+    is_item, is_rim = luck < chances, luck < inclusion_chances(beside, MOST_RIM_CELLS)
+    chosen = is_item | is_rim
 
-    def features(view: int) -> Tensor:
-        return _features(voted, chosen, slides, extractor, view, progress)
+    def features(cells: NDArray[np.bool_], view: int = 0) -> Tensor:
+        return _features(voted, cells, slides, extractor, view, progress)
 
-    plain = features(0)
-    projection = projection or fit_projection(plain, extractor.spec)
+    plain = features(chosen)
+    projection = projection or fit_projection(plain, spec)
+    projected = projection(plain).numpy()
     views = EXTRA_VIEWS if needs_views(options.method) else ()
-    slide, cell_xy, weight = slide[chosen], cell_xy[chosen], 1 / chances[chosen]
-    regions = np.column_stack([slide, cell_xy // REGION_CELLS])
+    squares = np.column_stack([slide, cell_xy // REGION_CELLS])[chosen]
+    region = np.unique(squares, axis=0, return_inverse=True)[1].ravel()
+    items, rims, n_classes = is_item[chosen], is_rim[chosen], len(survey.classes)
+    counts, weight = [each.counts for each in voted], 1 / chances[is_item]
+    coverage = coverage_of(survey, grids, counts, is_whole=len(blocks) == len(drawn))
+    is_undrawn = ~said[is_rim].any(axis=1)
     data = TrainingSet(
-        features=projection(plain).numpy(),
-        votes=votes.on(np.flatnonzero(chosen)),
+        features=projected[items],
+        votes=as_votes(said[is_item], n_classes),
         weight=(weight / weight.mean()).astype(np.float32),
-        region=np.unique(regions, axis=0, return_inverse=True)[1].ravel(),
-        expert=expert,
-        places=np.column_stack([cell_xy, APART * slide]).astype(float),
-        views=np.stack([projection(features(view)) for view in views]) if views else None,
+        region=region[items],
+        expert=np.isin(survey.annotators, survey.experts),
+        detail=np.where(coverage.fills, coverage.detail, np.nan),
+        views=np.stack([projection(features(is_item, view)) for view in views]) if views else None,
+        rims=Rims(projected[rims], as_votes(beside[is_rim], n_classes), region[rims], is_undrawn),
     )
     cell_px = np.array([grid.cell_px for grid in grids])
     base_xy = (cell_xy + 0.5) * cell_px[slide, None]
-    return CellSample(data, slide, base_xy, cell_px, extractor.spec, projection)
+    return CellSample(data, slide[is_item], base_xy[is_item], cell_px, spec, projection, coverage)
 
 
 def cached_cells(slide: PreparedSlide, cells: Box, spec: FeatureSpec) -> NDArray[np.bool_]:
@@ -138,10 +154,14 @@ def _votes_in(block: Block, survey: Survey, slide: PreparedSlide, spec: FeatureS
     grid = slide.grid(CELL_PX)
     window = RECIPES[spec.recipe].label_cells
     drawn = survey.slides[block.slide].drawn
-    labels = said_by(survey.annotators, drawn, survey.classes, grid, block.cells, window)[kept]
-    rows = np.flatnonzero(labels.any(axis=1))
+    grown = block.cells.grown(RIM_CELLS)
+    said = said_by(survey.annotators, drawn, survey.classes, grid, grown, window)
+    drawing = BlockDrawing.of(said, slide.has_tissue(grid, block.cells))
+    # A patch that is labelled as a whole has no rim.
+    said, beside = drawing.said[kept], drawing.beside[kept] * (window == 1)
+    rows = np.flatnonzero((said | beside).any(axis=1))
     cell_xy = np.argwhere(kept)[rows, ::-1] + (block.cells.left, block.cells.top)
-    return _Voted(block, kept, rows, cell_xy, labels[rows])
+    return _Voted(block, rows, cell_xy, said[rows], beside[rows], drawing.counts, kept)
 
 
 def _features(

@@ -20,6 +20,13 @@ def labels_png(labels: NDArray[np.uint8], colors: Sequence[str]) -> str:
     return _encoded(picture, "PNG", transparency=0)
 
 
+def masked_png(labels: str, by: str) -> str:
+    """One `labels_png`, cleared wherever another is clear."""
+    picture, mask = (Image.open(io.BytesIO(base64.b64decode(each))) for each in (labels, by))
+    picture.paste(0, mask=Image.fromarray(np.asarray(mask) == 0))
+    return _encoded(picture, "PNG", transparency=0)
+
+
 def _encoded(picture: Image.Image, kind: str, **settings: int) -> str:
     content = io.BytesIO()
     picture.save(content, kind, optimize=True, **settings)

@@ -4,38 +4,37 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from svgpcr.model.posterior import Purity
 from svgpcr.model.votes import Floats, Votes
 from svgpcr.trained.model import TissueModel
 
-UNMEASURED_SLIP = 0.2
-"""The share of labels taken to be random, for someone whom the model could not measure."""
-EXPERT_SLIP = 1e-12
 
+class StudyPosterior:
+    """The true class of cells on which `people` voted, as the model's training inferred it."""
 
-def log_likelihoods(model: TissueModel, people: Sequence[str], experts: Sequence[str]) -> Floats:
-    """(person, said, true): what a vote says of the true class, up to a constant for each row."""
-    crowd, size = model.crowd, len(model.classes)
+    def __init__(self, model: TissueModel, people: Sequence[str], experts: Sequence[str]) -> None:
+        crowd, size = model.crowd, len(model.classes)
+        counted = dict(zip(crowd.annotators, crowd.cells, strict=True)) if crowd else {}
+        trusted = {*experts, *(crowd.experts if crowd else ())}
+        if len(everyone := {*people, *counted}) == 1:
+            trusted = everyone
+        # Someone whom the model has not measured is judged by the prior alone.
+        self._purity = Purity.counted(
+            np.reshape(
+                [counted.get(name, np.zeros((size, size))) for name in people], (-1, size, size)
+            ),
+            np.array([name in trusted for name in people], bool),
+            np.array(crowd.mix) if crowd else np.full(size, 1 / size),
+            crowd.correlation if crowd else 0,
+        )
+        odds = np.multiply(model.class_weights, crowd.odds or crowd.mix) if crowd else np.ones(size)
+        self._map_odds = np.maximum(odds, 1e-4)
 
-    def slipping(slip: float) -> Floats:
-        return (1 - slip) * np.eye(size) + slip / size
+    def __call__(self, mapped: Floats, votes: Votes) -> Floats:
+        """(cell, class), from a map's probabilities (cell, class), on any scale.
 
-    def likelihood(name: str) -> Floats:
-        if name in experts or (crowd and name in crowd.experts):
-            return slipping(EXPERT_SLIP)
-        if crowd is None or name not in crowd.annotators or len(crowd.annotators) == 1:
-            return slipping(UNMEASURED_SLIP)
-        cells = np.array(crowd.cells[crowd.annotators.index(name)])
-        if cells.any(axis=1).all():
-            return model.reliability_of(name)
-        # For someone who leaves a class undrawn, choosing to draw is itself the evidence.
-        mix = np.array(crowd.mix).clip(1e-6)
-        return np.asarray((cells + slipping(UNMEASURED_SLIP) * mix) / mix)
-
-    return np.asarray(np.log(np.clip([likelihood(name) for name in people], EXPERT_SLIP, None)))
-
-
-def inferred_truth(probabilities: Floats, votes: Votes, log_likelihood: Floats) -> Floats:
-    """(cell, class): p(z | x) · Π R[said, z] over the cell's votes, normalised."""
-    scores = np.log(probabilities.clip(1e-4)) + votes.evidence(log_likelihood)
-    belief = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return np.asarray(belief / belief.sum(axis=1, keepdims=True))
+        The votes' annotators are places in `people`.
+        """
+        # A map stores bytes, so it cannot show a smaller chance than this.
+        likelihood = np.maximum(mapped, mapped.sum(axis=1, keepdims=True) / 512) / self._map_odds
+        return self._purity.posterior(likelihood, votes)

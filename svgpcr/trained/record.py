@@ -6,9 +6,12 @@ only, so that a later release can draw better conclusions from an old file.
 """
 
 from collections.abc import Sequence
+from datetime import date
 from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+REGION_MM2 = 0.05
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Amount = Annotated[float, Field(ge=0, le=1e15)]
@@ -31,6 +34,8 @@ class Work(Frozen):
     """(class,)."""
     outlines: tuple[Count, ...]
     """(class,): the number of separate polygons."""
+    regions: Count = 1
+    """The number of separate places, whatever their classes. Format 1 did not count them."""
 
 
 class Pair(NamedTuple):
@@ -89,16 +94,39 @@ class CrowdRecord(Frozen):
     """From reading the study. They may name any person, slide or file."""
     examples: tuple[Example, ...]
 
+    # A model of format 1 has none of the rest.
+    study: str = ""
+    trained_on: date | None = None
+    used_share: Share | None = None
+    """The share of the drawn area that training read."""
+    fills: tuple[bool, ...] = ()
+    """(annotator,): whether a person labels all the tissue in her regions."""
+    purity_low: Reliabilities = ()
+    purity_high: Reliabilities = ()
+    """The ends of the 95% interval of each true class's share in what was drawn as one class."""
+    correlation: Share = 0
+    """How far people who give a cell the same label err together."""
+    odds: tuple[Share, ...] = ()
+    """(true,): the classes' shares in what the classifier learnt from, if they are not `mix`."""
+
+    def regions_of(self, annotator: int) -> float:
+        """How many separate regions a person drew on. A large one counts as several."""
+        hers = (work for work in self.work if work.annotator == annotator)
+        return sum(max(work.regions, sum(work.area_mm2) / REGION_MM2) for work in hers)
+
     @model_validator(mode="after")
     def _check_shapes(self) -> Self:
         people, classes = len(self.annotators), len(self.classes)
-        matrices = (self.reliability, self.low, self.high, self.cells)
+        matrices = [self.reliability, self.low, self.high, self.cells]
+        matrices += filter(None, (self.purity_low, self.purity_high))
         by_class = [row for work in self.work for row in (work.area_mm2, work.outlines)]
         if not (
             _has_shape(matrices, (len(matrices), people, classes, classes))
             and _has_shape(self.mix, (classes,))
             and _has_shape(self.regions, (people, classes))
             and _has_shape(self.shared, (people,))
+            and len(self.fills) in (0, people)
+            and len(self.odds) in (0, classes)
             and _has_shape(by_class, (len(by_class), classes))
         ):
             raise ValueError(f"its tables are not for {people} annotators and {classes} classes")

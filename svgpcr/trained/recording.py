@@ -1,15 +1,17 @@
 """Notes down, at the end of training, all that the report will need of the study."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from datetime import date
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 from scipy import sparse
+from shapely.geometry.base import BaseGeometry
 
 from svgpcr.model.interface import Fit, TrainingSet
-from svgpcr.model.intervals import reliability_intervals
+from svgpcr.model.intervals import BY_SAID, BY_TRUE, intervals
 from svgpcr.study.survey import Survey
 from svgpcr.trained.examples import pictured_examples
 from svgpcr.trained.record import CrowdRecord, Pair, Work
@@ -18,6 +20,8 @@ if TYPE_CHECKING:
     from svgpcr.sampling.cells import CellSample
 
 CURVE_POINTS = 200
+APART_UM = 32
+"""Outlines that are nearer to each other than this lie in one region."""
 
 
 def record_crowd(
@@ -28,7 +32,12 @@ def record_crowd(
     """Runs in every training, so it works from the sample and reads only a few thumbnails."""
     data = sample.data
     truth = fit.true_label_proba * data.weight[:, None]
-    low, high = reliability_intervals(data, fit)
+    cells = data.votes.confusion_counts(truth)
+    purity = cells / cells.sum(axis=2, keepdims=True).clip(1e-9)
+    (low, high), (purity_low, purity_high) = (
+        intervals(data, fit.true_label_proba, rate, axis, sample.slide)
+        for rate, axis in ((fit.reliability, BY_TRUE), (purity, BY_SAID))
+    )
     return CrowdRecord(
         classes=survey.classes,
         annotators=survey.annotators,
@@ -37,7 +46,7 @@ def record_crowd(
         reliability=_listed(np.clip(fit.reliability, 0, 1), 6),
         low=_listed(np.clip(low, 0, 1), 4),
         high=_listed(np.clip(high, 0, 1), 4),
-        cells=_listed(data.votes.confusion_counts(truth), 1),
+        cells=_listed(cells, 1),
         regions=regions_met(data, fit.true_label_proba).tolist(),
         shared=_listed(shared_share(data), 4),
         pairs=tuple(pairs(data)),
@@ -45,6 +54,14 @@ def record_crowd(
         curve=_listed(fit.curve[:: len(fit.curve) // CURVE_POINTS + 1], 5),
         warnings=survey.warnings,
         examples=tuple(pictured_examples(survey, sample, fit)),
+        study=survey.name,
+        trained_on=date.today(),
+        used_share=round(sample.coverage.used_share, 6),
+        fills=tuple(sample.coverage.fills.tolist()),
+        purity_low=_listed(np.clip(purity_low, 0, 1), 4),
+        purity_high=_listed(np.clip(purity_high, 0, 1), 4),
+        correlation=fit.correlation,
+        odds=_listed(fit.odds, 6),
     )
 
 
@@ -98,7 +115,16 @@ def _work(survey: Survey) -> Iterator[Work]:
                 annotator=place[annotator],
                 area_mm2=_listed(shapely.area(shapes) * pixel_mm2, 8),
                 outlines=tuple(shapely.get_num_geometries(shapes).tolist()),
+                regions=_separate_places(shapes, APART_UM / slide.slide.header.mpp),
             )
+
+
+def _separate_places(shapes: Sequence[BaseGeometry], apart_px: float) -> int:
+    corners = shapely.bounds(shapely.get_parts(shapes)) + np.array([-1, -1, 1, 1]) * apart_px / 2
+    boxes = shapely.box(*corners.T)
+    touching = shapely.STRtree(boxes).query(boxes)
+    graph = sparse.coo_array((np.ones(touching.shape[1]), tuple(touching)))
+    return int(sparse.csgraph.connected_components(graph, return_labels=False))
 
 
 def _listed(values: Any, decimals: int) -> Any:

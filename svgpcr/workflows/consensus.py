@@ -15,7 +15,7 @@ from svgpcr.progress import Progress, silent
 from svgpcr.sampling.votes import as_votes, said_by
 from svgpcr.study.survey import Survey
 from svgpcr.trained.model import TissueModel
-from svgpcr.trained.posterior import inferred_truth, log_likelihoods
+from svgpcr.trained.posterior import StudyPosterior
 from svgpcr.workflows.mapping import Mapper
 
 PART_CELLS = 256
@@ -38,16 +38,15 @@ def consensus_document(
         drawn, people, size = surveyed.drawn, list(surveyed.drawn), len(model.classes)
         region = shapely.union_all([shape for by in drawn.values() for shape in by.values()])
         mapped = Mapper(model, run, cache).map(surveyed.slide, region=region, progress=progress)
-        trust = log_likelihoods(model, people, survey.experts)
+        posterior = StudyPosterior(model, people, survey.experts)
         labels = disk_zeros(mapped.probabilities.shape[:2])
         for cells in (part for block in mapped.blocks for part in block.split(PART_CELLS)):
             part = cells.within(Box(0, 0, 0, 0))
             said = said_by(people, drawn, model.classes, mapped.cell_grid, cells)
             tissue = mapped.probabilities[part].any(axis=2)
-            prior = (
-                mapped.probabilities[part][tissue] / 255 / model.class_weights
-            )  # As in training.
-            truth = inferred_truth(prior, as_votes(said[tissue], size), trust)
+            truth = posterior(
+                mapped.probabilities[part][tissue] / 255, as_votes(said[tissue], size)
+            )
             labels[part][tissue] = truth.argmax(axis=1) + 1
         traced = trace(labels, mapped.cell_grid, clip=region).polygons
         for label, name in enumerate(model.classes, 1):

@@ -12,13 +12,18 @@ from svgpcr.features.novelty import fit_novelty
 from svgpcr.hardware import choose_device
 from svgpcr.maps.comparison import fit_baseline
 from svgpcr.model import methods
-from svgpcr.model.interface import Fit, floored_shares
+from svgpcr.model.interface import Fit
 from svgpcr.options import RunOptions, TrainOptions
 from svgpcr.progress import Progress, silent
 from svgpcr.sampling.cells import CellSample, sample_cells
 from svgpcr.study.survey import Survey
 from svgpcr.trained.model import TissueModel
 from svgpcr.trained.recording import record_crowd
+from svgpcr.trained.self_check import self_check
+
+LEAST_SHARE = 0.05
+"""A class that is rarer than this in training is favoured no further."""
+UNFILLED_WEIGHT = 0.1
 
 
 def train(
@@ -30,8 +35,10 @@ def train(
 ) -> TissueModel:
     survey.require_trainable()
     sample = sample_cells(survey, options, run, cache, progress)
-    survey = replace(survey, warnings=(*survey.warnings, *_unsampled(survey, sample)))
+    unsampled = _unsampled(survey, sample)
     model, fit = fit_model(survey, sample, options, run, progress)
+    warnings = (*survey.warnings, *unsampled, *self_check(survey, sample, model))
+    survey = replace(survey, warnings=warnings)
     crowd = record_crowd(survey, sample, fit)
     baseline = fit_baseline(model, survey, sample, Extractor(sample.spec, run, cache), progress)
     key = training_key(survey, options, run)
@@ -59,7 +66,7 @@ def fit_model(
         colors=dict(survey.colors),
         method=options.method,
         features=sample.spec,
-        class_weights=_class_weights(fit, options),
+        class_weights=_class_weights(sample, fit, options),
         projection=sample.projection,
         novelty=fit_novelty(torch.from_numpy(features), torch.from_numpy(labels)),
         classifier=fit.classifier.tensors(),
@@ -72,10 +79,20 @@ def training_key(survey: Survey, options: TrainOptions, run: RunOptions) -> str:
     return cache_key(survey.fingerprint(), options, run.weights, run.precision)
 
 
-def _class_weights(fit: Fit, options: TrainOptions) -> tuple[float, ...]:
-    """Takes the classes' odds halfway to even: what people drew is no census of a slide."""
-    power = 0 if options.recipe == "paper" else -0.5
-    return tuple((floored_shares(fit.true_label_proba) ** power).round(3).tolist())
+def _class_weights(sample: CellSample, fit: Fit, options: TrainOptions) -> tuple[float, ...]:
+    """Takes the classes' odds halfway from even to their mix in the regions that people filled.
+
+    Dabs and outlines of one class show nothing of how common a class is.
+    """
+    if options.recipe == "paper":
+        return (1.0,) * len(fit.odds)
+    data = sample.data
+    is_filled = data.votes.where(sample.coverage.fills[data.votes.annotator]).voters() > 0
+    # The regions filled may be few, so all the rest is counted too, as an even mix.
+    mix = np.where(is_filled[:, None], fit.true_label_proba, 1 / len(fit.odds))
+    mix = np.average(mix, axis=0, weights=data.weight * np.where(is_filled, 1, UNFILLED_WEIGHT))
+    wanted, learnt = np.maximum([mix, fit.odds], min(LEAST_SHARE, 0.5 / len(mix)))
+    return tuple((wanted**0.5 / learnt).round(3).tolist())
 
 
 def _unsampled(survey: Survey, sample: CellSample) -> list[str]:

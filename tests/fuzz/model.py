@@ -100,7 +100,7 @@ def seeds():
     items = np.arange(6)
     votes = Votes(items, 0 * items, items % 2, 6, 1, 2)
     features = np.c_[items, items % 2].astype(np.float32)
-    data = TrainingSet(features, votes, np.ones(6, np.float32), items, np.zeros(1, bool))
+    data = TrainingSet.of_independent_items(features, votes)
     for method, crowd in (("svgpcr", DESCRIPTION["crowd"]), ("raykar", None)):
         fitted = fit(method, data, seed=0, paper=False, device=CPU, on_step=lambda done: None)
         tensors = fitted.classifier.tensors()

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 import torch
 
-from svgpcr.model.reliability import Reliability
 from svgpcr.model.svgp import gp as gp_module
+from svgpcr.model.svgp.confusion import Confusion
 from svgpcr.model.svgp.elbo import item_terms, true_label_posterior
 from svgpcr.model.svgp.gp import LatentGP
 from svgpcr.model.svgp.softmax import expected_softmax
@@ -30,7 +30,7 @@ def case(monkeypatch):
     gp.posterior.chol_variational_covar.copy_(given["whitened_cholesky_K_by_M_by_M"])
     prior = given["alpha_annotator_said_true"].numpy()
     counts = given["alpha_tilde_annotator_said_true"].numpy() - prior
-    crowd = Reliability(prior, counts, np.zeros(3, bool), np.ones(3), avoided=np.zeros((3, 3)))
+    crowd = Confusion(prior, counts, np.zeros(3, bool))
     votes = Votes(*given["votes_item_annotator_label"].long().numpy().T, 12, 3, 3)
     projection = gp.project(given["features"])
     return SimpleNamespace(
@@ -64,7 +64,7 @@ def test_every_term_equals_the_authors(case):
     sampled = {
         "class_probabilities": expected_softmax(case.mean, case.variance, MANY),
         "expected_log_likelihood": terms.expected_log_likelihood,
-        "elbo": terms.bound(case.gp.kl_divergence(), case.crowd.kl_divergence()),
+        "elbo": terms.elbo(case.gp.kl_divergence(), case.crowd.kl_divergence()),
     }
     assert {*exact, *sampled} == set(case.expected)
     for values, tolerance in (exact, 1e-7), (sampled, 0.005):
@@ -100,7 +100,7 @@ def test_slope_and_curvature_are_the_bounds_derivatives(case):
 def test_the_exact_updates_cannot_be_bettered(case):
     def bound(truth, crowd):
         evidence = torch.tensor(case.votes.evidence(crowd.expected_log()))
-        return terms_of(case, truth=truth, evidence=evidence).bound(0, crowd.kl_divergence())
+        return terms_of(case, truth=truth, evidence=evidence).elbo(0, crowd.kl_divergence())
 
     truth = true_label_posterior(case.mean, case.evidence)
     crowd = case.crowd.updated(case.votes, truth.numpy())

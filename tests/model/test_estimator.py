@@ -5,6 +5,9 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from svgpcr import SVGPCR
 from svgpcr.errors import SvgpcrError
@@ -65,6 +68,33 @@ def test_units_do_not_matter(model, problem, votes):
     other = SVGPCR().fit(rescaled(problem.features), votes)
     proba = other.predict_proba(rescaled(problem.test_features))
     np.testing.assert_allclose(proba, model.predict_proba(problem.test_features), atol=1e-3)
+
+
+def test_units_do_not_matter_to_a_networks_activations_either(problem, votes):
+    random = np.random.default_rng(0)
+    mixing, units = random.normal(size=(6, 80)), 10 ** random.uniform(-6, 6, 80)
+    train, test = ((each @ mixing).clip(0) for each in (problem.features, problem.test_features))
+    plain, other = (SVGPCR().fit(train * by, votes).predict_proba(test * by) for by in (1, units))
+    np.testing.assert_allclose(other, plain, atol=0.01)
+
+
+def test_it_works_in_a_cloned_pipeline(model, problem, votes):
+    pipeline = clone(make_pipeline(StandardScaler(), SVGPCR(seed=5)).set_params(svgpcr__seed=0))
+    proba = pipeline.fit(problem.features, votes).predict_proba(problem.test_features)
+    np.testing.assert_allclose(proba, model.predict_proba(problem.test_features), atol=1e-3)
+    assert pipeline.score(problem.test_features, problem.test_truth) > 0.9
+    assert not hasattr(clone(model), "classes_")
+
+
+def test_a_data_frames_columns_are_matched_by_name(problem, votes):
+    train, test = (
+        pd.DataFrame(each, columns=[*"abcdef"])
+        for each in (problem.features, problem.test_features)
+    )
+    named = SVGPCR().fit(train, votes)
+    np.testing.assert_array_equal(named.predict(test[[*"fedcba"]]), named.predict(test))
+    with pytest.raises(SvgpcrError, match=r"differ in \['f', 'g'\]"):
+        named.predict(test.rename(columns={"f": "g"}))
 
 
 def test_a_feature_that_is_constant_in_training_only(problem, votes):

@@ -8,7 +8,7 @@ import torch
 
 from svgpcr.errors import StudyError
 from svgpcr.model import methods
-from svgpcr.model.svgp.training import DEFAULT
+from svgpcr.model.svgp.training import KERNEL_STEPS, MAX_PASSES
 from svgpcr.model.votes import Votes
 
 
@@ -115,7 +115,7 @@ def test_training_stops_early_once_the_bound_is_level(clouds, person):
     problem, done = clouds(), []
     data = problem.training_set(problem.vote([person(0.2)] * 3))
     curve = methods.fit("svgpcr", data, on_step=done.append).curve
-    assert len(curve) < DEFAULT.kernel_steps + DEFAULT.max_passes
+    assert len(curve) < KERNEL_STEPS + MAX_PASSES
     assert curve[0] < curve[-1] == pytest.approx(curve[-2], abs=1e-3)
     assert done == sorted(done) and done[-1] == 1
 

@@ -1,10 +1,15 @@
 """Feedback tells of one person, and a published model of nobody."""
 
+import base64
+import io
 import shutil
 from dataclasses import replace
 
+import numpy as np
 import pytest
+from PIL import Image
 
+from svgpcr.report.feedback import feedback_for
 from svgpcr.trained.model import load_model
 from svgpcr.workflows.report import render_report, report_tables
 
@@ -94,3 +99,17 @@ def test_the_model_is_never_written_over(three, svgpcr, tmp_path, command):
 
     assert "is the model itself" in svgpcr(command, model, "-o", model, status=1).output
     assert model.read_bytes() == three.model.read_bytes()
+
+
+def test_feedback_shows_the_truth_only_where_she_drew(three):
+    def pixels(png):
+        return np.asarray(Image.open(io.BytesIO(base64.b64decode(png))))
+
+    record, hidden = load_model(three.model).crowd, 0
+    for place, name in enumerate(record.annotators):
+        whole = [each for each in record.examples if place in each.drawn_png]
+        for full, shown in zip(whole, feedback_for(record, name).examples, strict=True):
+            drew, truth = pixels(full.drawn_png[place]) > 0, pixels(full.consensus_png)
+            np.testing.assert_array_equal(pixels(shown.consensus_png), truth * drew)
+            hidden += np.count_nonzero(truth[~drew])
+    assert hidden > 1000

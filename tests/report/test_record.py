@@ -82,23 +82,25 @@ def test_a_record_that_does_not_fit_together_is_refused(damage):
     [
         (CALLS_ALL_TUMOR, 0.03, "Leans to tumor: calls 90% of necrosis and 90% of stroma “tumor”."),
         (0.85 * FAULTLESS + 0.05, 0.3, "No habit shows so far, but the evidence is thin."),
+        ([[0.6, 0.1, 0.1], [0.1, 0.6, 0.2], [0.3, 0.3, 0.7]], 0.1, "Mistakes go in every"),
+        ([[1, 0, 0], [0, 0.1, 0.9], [0, 0.9, 0.1]], 0.03, "Swaps two names: calls 90% of"),
         (0.4 * FAULTLESS + 0.2, 0.03, "Mistakes go in every direction"),
         ([[1, 0, 0], [0, 0.7, 0], [0, 0.3, 1]], 0.29, "May call 30% of stroma “tumor”, but"),
         ([[0, 0, 0], [0, 1, 0], [1, 0, 1]], 0.03, "Never draws necrosis, which makes up 50% of"),
     ],
 )
 def test_the_main_habit(matrix, margin, sentence):
-    record = CrowdRecord(**fields(matrix, FAULTLESS, margin=margin))
+    record = CrowdRecord(**fields(matrix, FAULTLESS, FAULTLESS, margin=margin))
     assert sentence in feedback_for(record, "person-0").habit
 
 
 def test_calling_everything_tumor_is_no_skill_at_tumor():
-    people = people_of(CrowdRecord(**fields(CALLS_ALL_TUMOR, 0.85 * FAULTLESS + 0.05)))
-    best, worst = ranking(people, CLASSES.index("tumor"))
+    people = people_of(CrowdRecord(**fields(CALLS_ALL_TUMOR, *[0.85 * FAULTLESS + 0.05] * 2)))
+    best, _, worst = ranking(people, CLASSES.index("tumor"))
 
     assert (best.name, worst.name) == ("person-1", "person-0")
-    assert worst.skill[2] == pytest.approx(2 / (1 + 2.8))
-    assert worst.skill_low[2] < worst.skill[2] < worst.skill_high[2]
+    assert worst.skill.value[2] == pytest.approx(2 / (1 + 2.8))
+    assert worst.skill.low[2] < worst.skill.value[2] <= worst.skill.high[2]
 
 
 def test_feedback_gives_a_rank_only_among_three_others_or_more():

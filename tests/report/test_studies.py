@@ -1,10 +1,12 @@
 """What the report says of studies whose right answer is known."""
 
 import json
+from datetime import date
 
 import numpy as np
 import pytest
 import shapely
+import tifffile
 
 from svgpcr.study.local import LocalStudy
 from svgpcr.study.survey import survey
@@ -118,10 +120,84 @@ def test_what_cannot_be_known_of_people_who_draw_one_class(trained_on, report_of
     classes = ("lymphocytes", "stroma", "tumor")
     report = report_of(trained_on({f"{name}-only": only(name) for name in classes}))
 
-    cells = {(row["share"], row["not_known"]) for row in report.table("reliability")}
-    assert cells == {("", "only one class was drawn")}
-    assert report.table("ranking") == []
-    habit = report.by_annotator()["tumor-only"]["habit"]
-    assert habit.startswith("Draws only tumor, and the model agrees with")
-    assert "cannot be known" in habit
+    assert {row["share"] for row in report.table("reliability")} == {""}
+    row = report.by_annotator()["tumor-only"]
+    assert "Draws only tumor, and " in row["habit"] and row["habit"].startswith("No marked habit")
+    assert float(row["skill"]) == float(row["precision"]) > 0.95
+    assert [row["annotator"] for row in report.table("ranking")] == [f"{c}-only" for c in classes]
     assert any(finding.startswith("Drawing is limited to one") for finding in report.findings())
+
+
+def swapped(slide, truth):
+    return {**truth, "tumor": truth["stroma"], "stroma": truth["tumor"]}
+
+
+def a_dot(slide, truth):
+    dot = truth["tumor"].buffer(-14).representative_point().buffer(12)
+    return {"tumor": dot} if slide == "slide-1" else {}
+
+
+@pytest.mark.parametrize("expert", [{}, {"expert": a_dot}])
+def test_two_people_who_disagree_get_no_verdict(trained_on, report_of, expert):
+    people = {"first": faultless, "second": swapped, **expert}
+    report = report_of(trained_on(people, *(f"--expert={name}" for name in expert)))
+
+    assert "the data cannot decide who is right" in report.findings()[0]
+    for name in "first", "second":
+        row = report.by_annotator()[name]
+        assert row["skill"] == row["precision"] == "" and row["habit"].startswith("No verdict")
+    assert any("a mistake that nearly everyone makes" in each for each in report.findings())
+
+
+def test_calling_another_class_tumor_lowers_the_skill_at_tumor(trained_on, report_of, generated):
+    def lumps(slide, truth):
+        return {"stroma": truth["stroma"], "tumor": truth["tumor"] | truth["lymphocytes"]}
+
+    report = report_of(trained_on({"a": lumps, "b": lumps, "c": lumps, "faultless": faultless}))
+
+    tumor, lumped = (
+        sum(generated.truth[slide][name].area for slide in ("slide-1", "slide-2"))
+        for name in ("tumor", "lymphocytes")
+    )
+    ranked = [row for row in report.table("ranking") if row["class"] == "tumor"]
+    assert ranked[0]["annotator"] == "faultless" and float(ranked[0]["skill"]) > 0.95
+    assert float(ranked[1]["skill"]) == pytest.approx(2 * tumor / (2 * tumor + lumped), abs=0.04)
+    assert report.by_annotator()["a"]["habit"].startswith("Never draws lymphocytes")
+
+
+def test_one_who_draws_most_and_misnames_a_kind_of_tumor_is_last(trained_on, report_of, generated):
+    def misnames_the_palest(slide, truth):
+        pixels = tifffile.imread(generated.folder / f"{slide}.tiff").mean(axis=2)
+        rows, columns = np.mgrid[0:768:32, 0:768:32].reshape(2, -1)
+        squares = shapely.box(columns, rows, columns + 32, rows + 32)
+        shade = pixels.reshape(24, 32, 24, 32).mean(axis=(1, 3)).ravel()
+        in_tumor = shapely.intersects(truth["tumor"], shapely.centroid(squares))
+        is_pale = in_tumor & (shade > np.quantile(shade[in_tumor], 0.7))
+        pale = shapely.union_all(squares[is_pale]) & truth["tumor"]
+        return {**truth, "tumor": truth["tumor"] - pale, "stroma": truth["stroma"] | pale}
+
+    def within(*bounds):
+        return lambda slide, truth: {name: truth[name] & shapely.box(*bounds) for name in truth}
+
+    quarters = {"a": (0, 0, 384, 384), "b": (384, 0, 768, 384), "c": (192, 384, 576, 768)}
+    people = {name: within(*bounds) for name, bounds in quarters.items()}
+    rows = report_of(trained_on({**people, "prolific": misnames_the_palest})).by_annotator()
+
+    assert min(rows, key=lambda name: float(rows[name]["skill"])) == "prolific"
+    assert "of tumor “stroma”" in rows["prolific"]["habit"]
+    assert all(float(rows[name]["skill"]) > 0.9 for name in people)
+    assert all(rows[name]["habit"].startswith("No ") for name in people)
+
+
+def test_someone_who_drew_one_region_is_weakly_known(trained_on, report_of):
+    def one_region(slide, truth):
+        region = shapely.box(180, 180, 580, 580)
+        return {name: truth[name] & region for name in truth} if slide == "slide-1" else {}
+
+    trained = trained_on({"a": faultless, "b": faultless, "brief": one_region})
+    report = report_of(trained)
+
+    doubts = [row["weakly_known"] for row in report.table("people")]
+    assert doubts == ["", "", "fewer than 3 regions were drawn"]
+    page = report.page.read_text(encoding="utf-8")
+    assert f"<bdi>{trained.study.name}</bdi>, trained on {date.today()}" in page

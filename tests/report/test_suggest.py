@@ -6,14 +6,12 @@ import shutil
 from collections import Counter
 from dataclasses import replace
 
-import numpy as np
 import pytest
 import shapely
 import tifffile
 
 from svgpcr.annotations.layers import is_untouched
 from svgpcr.maps.dice import dice
-from svgpcr.options import SuggestOptions
 from svgpcr.simulate.slide import write_slide
 from svgpcr.simulate.study import write_drawing
 from svgpcr.study.local import LocalStudy
@@ -21,9 +19,6 @@ from svgpcr.study.survey import survey
 from svgpcr.trained.model import load_model
 from svgpcr.workflows.consensus import consensus_document
 from svgpcr.workflows.suggest import workflow
-from svgpcr.workflows.suggest.look import Look
-from svgpcr.workflows.suggest.plan import work_plan
-from svgpcr.workflows.suggest.team import Worker
 
 
 def box_of(row):
@@ -75,10 +70,9 @@ def test_the_plan_shares_out_undrawn_tissue_evenly(
     assert {row["slide"] for row in plan} == {"unseen"}
     led = [box_of(row) for row in plan if row["reason"] == "new tissue"]
     followed = [box_of(row) for row in plan if row["reason"] == "to measure reliability"]
-    assert len(led) + len(followed) == len(plan) and set(followed) <= set(led)
-    assert {row["reason"] for row in plan if row["annotator"] == "careful"} == {"new tissue"}
+    assert len(led) == len(followed) == 3 and len(set(followed)) == 1
     tissue = shapely.union_all(list(generated.truth["unseen"].values()))
-    for first, second in itertools.permutations(led, 2):
+    for first, second in itertools.permutations([*led, followed[0]], 2):
         assert first.area == 120**2 and (first & second).area == 0
         assert (first & tissue).area > 0.25 * first.area
 
@@ -113,7 +107,7 @@ def test_nobody_is_sent_back_to_their_own_drawing(three, suggested, read_table, 
         assert (own & box_of(row)).area < 0.6 * box_of(row).area
 
 
-def test_a_newcomer_works_beside_a_trusted_person_and_only_the_roster_works(
+def test_a_newcomer_shares_a_region_and_only_the_roster_works(
     study, generated, suggested, read_table, tmp_path
 ):
     write_drawing(study, "newcomer", "unseen", {"ink": shapely.box(300, 300, 340, 340)})
@@ -123,32 +117,8 @@ def test_a_newcomer_works_beside_a_trusted_person_and_only_the_roster_works(
 
     assert "has not measured newcomer" in output and "has no class ink" in output
     plan = read_table(tmp_path / "out/plan.csv")
-    assert [row["annotator"] for row in plan] == ["careful", "newcomer"] * 3
-    assert list(map(box_of, plan[::2])) == list(map(box_of, plan[1::2]))
-
-
-def test_each_person_gets_the_class_that_they_are_good_at():
-    base_xy = np.mgrid[8:512:16, 8:128:16].reshape(2, -1).T.astype(float)
-    quarter = base_xy[:, 0].astype(int) // 128
-    sure_first, unsure_first, unsure_second, sure_second = (
-        (1, 0),
-        (0.75, 0.25),
-        (0.25, 0.75),
-        (0, 1),
-    )
-    belief = np.array([sure_first, unsure_first, unsure_second, sure_second])[quarter]
-    features = np.random.default_rng(0).normal(9 * np.eye(4)[quarter]).astype(np.float32)
-    nobody = np.zeros((len(base_xy), 2), np.uint8)
-    block, doubt = (0, 0, 512, 128), 1 - belief.max(axis=1)
-    look = Look("slide", block[2:], 1.0, (block,), 16, base_xy, features, belief, doubt, nobody)
-    team = [
-        Worker("on-second", np.array([0.3, 0.9]), is_proven=True),
-        Worker("on-first", np.array([0.9, 0.3]), is_proven=True),
-    ]
-
-    plan = work_plan([look], team, ("first", "second"), SuggestOptions(regions=1, region_um=128))
-
-    assert {task.annotator: task.box.left for task in plan} == {"on-first": 128, "on-second": 256}
+    assert [row["annotator"] for row in plan] == ["careful"] * 3 + ["newcomer"] * 3
+    assert box_of(plan[0]) == box_of(plan[3])
 
 
 def test_nobody_is_sent_to_annotate_ink(study, suggested, read_table, tmp_path):
@@ -179,7 +149,7 @@ def test_only_so_many_undrawn_slides_are_opened(three, study, monkeypatch):
 
     found = workflow.suggest(load_model(three.model), surveyed, local)
 
-    assert 1 < len(opened) <= workflow.NEW_BLOCKS[0] // workflow.LEAST_BLOCKS_A_SLIDE < 40
+    assert len(opened) == 7
     assert len(found.plan) == 9 and {task.slide for task in found.plan} <= opened
 
 

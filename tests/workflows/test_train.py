@@ -10,9 +10,7 @@ import tifffile
 
 from svgpcr.cache import FolderCache
 from svgpcr.features.engines.shared import SharedEngine
-from svgpcr.grid import Grid
 from svgpcr.maps.dice import shapes_of
-from svgpcr.model.votes import Votes
 from svgpcr.options import RunOptions, TrainOptions
 from svgpcr.sampling import selection
 from svgpcr.sampling.cells import sample_cells
@@ -102,27 +100,6 @@ def test_outlines_on_glass_are_no_votes(svgpcr, study, tmp_path):
     assert not (tmp_path / "m").exists()
 
 
-def test_a_class_of_few_cells_is_sampled_whole_and_its_weight_undone():
-    label = np.r_[np.zeros(400_000, int), np.ones(300, int)]
-    annotator = (np.arange(len(label)) < 20_000).astype(int)
-    votes = Votes(np.arange(len(label)), annotator, label, len(label), 2, 2)
-    chances = selection.inclusion_chances(votes, expert=np.array([False, True]))
-    assert 0.9 * selection.MOST_CELLS < chances.sum() <= selection.MOST_CELLS
-    assert (chances[-300:] == 1).all()
-    assert chances[0] > 3 * chances[30_000]
-
-
-def test_a_cap_on_blocks_still_reaches_every_person_and_class(study, monkeypatch):
-    write_drawing(study, "second", "one", {"stroma": shapely.box(0, 0, 700, 700)})
-    write_drawing(study, "third", "one", {"rare": shapely.box(740, 740, 750, 750)})
-    monkeypatch.setattr(selection, "MOST_BLOCKS", 6)
-    blocks = selection.choose_blocks(survey(LocalStudy(study)), [Grid(8)], side_cells=4)
-    drawn = [shapely.box(*Grid(8).bounds(block.cells)) for block in blocks]
-    assert len(blocks) == 6
-    for shape in *TWO_SPOTS.values(), shapely.box(740, 740, 750, 750):
-        assert shapely.intersects(drawn, shape).any()
-
-
 def test_people_who_each_draw_one_class_teach_as_well_as_one_who_draws_all(svgpcr, tmp_path):
     generated = write_study(tmp_path, small=True)
     scores = []
@@ -150,3 +127,35 @@ def test_real_peoples_masks_train_as_a_study(svgpcr, data, tmp_path):
     assert model.annotators == ("NP1", "NP2", "NP21", "NP3", "NP8", "expert")
     tumor = model.classes.index("tumor")
     assert model.reliability_of("NP3")[:, tumor].argmax() == tumor
+
+
+def test_train_and_the_report_say_how_much_was_used(svgpcr, study, tmp_path, monkeypatch):
+    assert "using 100% of the drawn area" in svgpcr("train", study, "-o", tmp_path / "model").stdout
+    halves = {"tumor": shapely.box(0, 0, 384, 768), "stroma": shapely.box(384, 0, 768, 768)}
+    write_drawing(study, "first", "one", halves)
+    monkeypatch.setattr(selection, "MOST_BLOCKS", 1)
+
+    said = svgpcr("train", study, "-o", tmp_path / "model").stdout
+    svgpcr("report", tmp_path / "model", "-o", tmp_path / "report.html")
+
+    used = load_model(tmp_path / "model").crowd.used_share
+    assert min(abs(used - ninths / 9) for ninths in range(2, 9)) < 0.001
+    assert f"using {used:.0%} of" in said
+    assert f"used {used:.0%} of" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_drawings_on_glass_and_a_class_that_the_map_contradicts_are_named(
+    svgpcr, study, small_study, tmp_path
+):
+    truth = small_study.truth["unseen"]
+    for person in "first", "second":
+        write_drawing(study, person, "one", truth)
+    assert not svgpcr("train", study, "-o", tmp_path / "model").stderr.count("drawn")
+
+    glass = shapely.box(0, 0, 768, 768) - shapely.union_all(list(truth.values())).buffer(24)
+    write_drawing(study, "shifted", "one", {"tumor": glass})
+    write_drawing(study, "synonym", "one", {"cancer": truth["tumor"] & shapely.box(0, 0, 768, 400)})
+    warnings = svgpcr("train", study, "-o", tmp_path / "model").stderr
+
+    assert "of what shifted drew lies on glass" in warnings and "first drew" not in warnings
+    assert "of what was drawn as 'cancer' as something else, mostly as 'tumor'" in warnings

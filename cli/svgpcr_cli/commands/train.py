@@ -28,8 +28,10 @@ def train(
     opened, keywords = open_study(study, reading), as_keywords(options, run)
     with progress_bars() as progress:
         model = svgpcr.train(opened, output=output, progress=progress, **keywords)
-    slides = {work.slide for work in model.crowd.work} if model.crowd else ()
+    crowd = model.crowd
+    assert crowd is not None
     click.echo(
         f"Wrote {output}: {', '.join(model.classes)}, learnt from {len(model.annotators)} "
-        f"annotator(s) on {len(slides)} slide(s)."
+        f"annotator(s) on {len({work.slide for work in crowd.work})} slide(s), using "
+        f"{crowd.used_share:.0%} of the drawn area."
     )

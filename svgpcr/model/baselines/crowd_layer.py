@@ -1,5 +1,7 @@
 """CrowdLayer: a last layer per annotator turns the network's output into that person's vote."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from torch.nn import functional as F
@@ -55,4 +57,11 @@ def fit_crowd_layer(data: TrainingSet, run: Run, form: str) -> Fit:
     predicted = to_array(trainer.probabilities())
     truth = infer_truth(votes, predicted, mean_reliability(data, predicted))
     curve = tuple(trainer.curve[WARM_UP_ROUNDS:])
-    return Fit(trainer.classifier(), mean_reliability(data, truth), truth, curve)
+    return Fit(
+        trainer.classifier(), mean_reliability(data, truth), truth, curve, predicted.mean(axis=0)
+    )
+
+
+fit_matrix = partial(fit_crowd_layer, form="mw")
+fit_weights = partial(fit_crowd_layer, form="vw")
+fit_weights_and_bias = partial(fit_crowd_layer, form="vwb")

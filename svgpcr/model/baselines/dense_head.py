@@ -15,4 +15,5 @@ def fit_dense_head(data: TrainingSet, run: Run) -> Fit:
     loss = cross_entropy_with(run.tensor(truth))
     for _ in trainer.rounds():
         trainer.train_round(loss)
-    return Fit(trainer.classifier(), mean_reliability(data, truth), truth, tuple(trainer.curve))
+    reliability, curve = mean_reliability(data, truth), tuple(trainer.curve)
+    return Fit(trainer.classifier(), reliability, truth, curve, truth.mean(axis=0))

@@ -35,4 +35,5 @@ def _fit(data: TrainingSet, hidden: Sequence[int], penalty: float, run: Run) -> 
         trainer.train_round(cross_entropy_with(run.tensor(truth)))
         reliability = mean_reliability(data, truth)
         truth = infer_truth(data.votes, to_array(trainer.probabilities()), reliability)
-    return Fit(trainer.classifier(), mean_reliability(data, truth), truth, tuple(trainer.curve))
+    reliability, curve = mean_reliability(data, truth), tuple(trainer.curve)
+    return Fit(trainer.classifier(), reliability, truth, curve, truth.mean(axis=0))

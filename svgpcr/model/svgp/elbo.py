@@ -19,7 +19,7 @@ ROWS = 4096
 
 @dataclass(frozen=True)
 class ItemTerms:
-    """The bound's sums over items, and their derivatives for the natural gradient."""
+    """The ELBO's sums over items, and their derivatives for the natural gradient."""
 
     expected_log_likelihood: torch.Tensor
     crowd_term: float
@@ -29,7 +29,7 @@ class ItemTerms:
     curvature: torch.Tensor
     """−2 ∂/∂variance, as (item, class). Price's theorem gives it a form that is never negative."""
 
-    def bound(self, kl_inducing: float, kl_reliability: float) -> float:
+    def elbo(self, kl_inducing: float, kl_reliability: float) -> float:
         items = self.expected_log_likelihood.item() + self.crowd_term + self.entropy
         return items - kl_inducing - kl_reliability
 

@@ -116,7 +116,7 @@ class CrossValidation:
                 )
             sample = samples[id(model.projection)]
             votes = sample.data.votes
-            plain = to_array(Head(model).probabilities(torch.from_numpy(sample.data.features)))
+            plain = to_array(Head(model).balanced(torch.from_numpy(sample.data.features)))
             said = plain[votes.item]
             unit = np.zeros(votes.n_items, np.int64)
             for index, person in enumerate(test.annotators):

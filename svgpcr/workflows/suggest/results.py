@@ -26,7 +26,7 @@ class Suggestions:
     reviews: tuple["Review", ...]
     """The likeliest mistake first."""
     plan: tuple["Task", ...]
-    """Each person's most useful region first."""
+    """Person by person, with the shared regions first."""
     model_hash: str
     warnings: tuple[str, ...]
 
@@ -58,14 +58,7 @@ class Suggestions:
                 for rank, one in enumerate(self.reviews, 1)
             ),
         )
-        write_csv(
-            plan,
-            (*PLACE, "reason", "likely", "uncertainty"),
-            (
-                (*_place(one), one.reason, one.likely, round(one.uncertainty, 3))
-                for one in self.plan
-            ),
-        )
+        write_csv(plan, (*PLACE, "reason"), ((*_place(one), one.reason) for one in self.plan))
         layers = {
             folder / "layers" / f"{file_name(slide)}.{_kind(document)}.json": document
             for slide, documents in self.layers().items()

@@ -1,16 +1,14 @@
 """The review queue: small squares in which one person's drawing most likely is wrong."""
 
 import heapq
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from svgpcr.grid import Box
-from svgpcr.model.votes import Floats
-from svgpcr.sampling.votes import as_votes
-from svgpcr.trained.posterior import inferred_truth
-from svgpcr.workflows.suggest.look import Look
+from svgpcr.trained.posterior import StudyPosterior
+from svgpcr.workflows.suggest.cells import JudgedCells
 
 SIDE_UM = 40
 APART = 3
@@ -31,39 +29,40 @@ class Review:
 
 
 def review_queue(
-    looks: Sequence[Look],
+    slides: Iterable[JudgedCells],
     people: Sequence[str],
     classes: Sequence[str],
-    log_likelihood: Floats,
+    posterior: StudyPosterior,
     length: int,
 ) -> list[Review]:
     """The likeliest mistakes first."""
-    found = (one for look in looks for one in _mistakes(look, people, classes, log_likelihood))
+    found = (one for cells in slides for one in _mistakes(cells, people, classes, posterior))
     return heapq.nlargest(length, found, key=lambda review: review.wrong_share)
 
 
 def _mistakes(
-    look: Look, people: Sequence[str], classes: Sequence[str], log_likelihood: Floats
+    cells: JudgedCells, people: Sequence[str], classes: Sequence[str], posterior: StudyPosterior
 ) -> Iterator[Review]:
-    votes = as_votes(look.said, len(classes))
+    votes, header = cells.votes, cells.slide.slide.header
     if not len(votes.item):
         return
-    rivals = inferred_truth(look.probabilities, votes, log_likelihood)[votes.item]
+    rivals = posterior(cells.probabilities, votes)[votes.item]
     rivals[np.arange(len(rivals)), votes.label] = 0
-    side_px = round(max(SIDE_UM / look.mpp, look.spacing_px))
-    square_xy = (look.base_xy[votes.item] // side_px).astype(np.int64)
+    side_px = round(max(SIDE_UM / header.mpp, cells.spacing_px))
+    square_xy = (cells.base_xy[votes.item] // side_px).astype(np.int64)
     keys = np.column_stack([votes.annotator, votes.label, square_xy])
     squares, square, voted = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
     rival_cells = np.stack([np.bincount(square, column) for column in rivals.T], axis=1)
-    wrong_share = rival_cells.sum(axis=1) / np.maximum(voted, (side_px / look.spacing_px) ** 2)
+    wrong_share = rival_cells.sum(axis=1) / np.maximum(voted, (side_px / cells.spacing_px) ** 2)
     worst_first = np.argsort(-wrong_share, kind="stable")[: (wrong_share >= LEAST_WRONG).sum()]
     neighbourhoods = squares[worst_first] // (1, 1, APART, APART)
     for index in worst_first[np.unique(neighbourhoods, axis=0, return_index=True)[1]]:
         person, label, x, y = squares[index].tolist()
         yield Review(
-            slide=look.slide,
+            slide=cells.slide.name,
             annotator=people[person],
-            box=Box(x, y, x + 1, y + 1).scaled(side_px) & Box(0, 0, *look.size_px),
+            box=Box(x, y, x + 1, y + 1).scaled(side_px)
+            & Box(0, 0, header.width_px, header.height_px),
             drawn_as=classes[label],
             likely=classes[rival_cells[index].argmax()],
             wrong_share=float(wrong_share[index]),

@@ -1,0 +1,42 @@
+"""Estimating everyone's purity by expectation-maximisation, under a fixed classifier."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from svgpcr.model.interface import TrainingSet
+from svgpcr.model.posterior import PRIOR_CELLS, Purity
+from svgpcr.model.reliability import trusted_annotators
+from svgpcr.model.votes import Floats, Votes
+
+STEPS = 6
+PRIOR_REGIONS = 5
+"""Where regions hold few items, as when each stands alone, the prior weighs this many regions."""
+CORRELATIONS = np.linspace(0, 1, 5)
+
+
+def first_purity(data: TrainingSet, error: Floats) -> Purity:
+    """Mistakes at the rate `error` (annotator, said), at random. Equal votes count as one."""
+    mix = data.votes.shares().mean(axis=0)
+    wrong = np.minimum(error, 1 - 1 / len(mix))[..., None]
+    table = np.where(np.eye(len(mix)), 1 - wrong, wrong / (len(mix) - 1))
+    return Purity(table, np.maximum(mix, 1e-4), 1.0)
+
+
+def fitted_purity(data: TrainingSet, purity: Purity, likelihood: Floats) -> tuple[Purity, Floats]:
+    """A better purity than the one given, and q(z)."""
+    votes, trusted = data.votes, trusted_annotators(data)
+    prior_cells = min(PRIOR_CELLS, PRIOR_REGIONS * votes.n_items / len(np.unique(data.region)))
+    for _ in range(STEPS):
+        truth = purity.posterior(likelihood, votes)
+        counts, mix = votes.confusion_counts(truth), truth.mean(axis=0)
+        purity = Purity.counted(counts, trusted, mix, purity.correlation, prior_cells)
+    candidates = (replace(purity, correlation=float(each)) for each in CORRELATIONS)
+    return max(candidates, key=lambda each: _log_likelihood(each, votes, likelihood)), truth
+
+
+def _log_likelihood(purity: Purity, votes: Votes, likelihood: Floats) -> float:
+    """Σ log p(tissue | votes), up to a constant: how well the votes alone foretell the tissue."""
+    by_votes = special.softmax(purity.log_odds(votes), axis=1)
+    return float(np.log((by_votes * likelihood).sum(axis=1) / (likelihood @ purity.mix)).sum())

@@ -1,0 +1,71 @@
+"""SVGPCR for real drawings: classifier and purities improve each other, and a GP learns the result.
+
+Every cell is judged by a classifier that never saw its region, so nobody vouches for herself.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from svgpcr.model.drawings.held_out import HeldOut
+from svgpcr.model.drawings.purity import first_purity, fitted_purity
+from svgpcr.model.drawings.rims import outlined, rim_targets
+from svgpcr.model.drawings.weights import (
+    Targets,
+    errors_by_detail,
+    even_errors,
+    measured_errors,
+    vote_targets,
+)
+from svgpcr.model.interface import Fit, Lesson, Rims, Run, TrainingSet
+from svgpcr.model.reliability import mean_reliability
+from svgpcr.model.svgp.training import fit_lesson, fit_published
+from svgpcr.model.votes import Floats
+
+ROUNDS = 2
+SHARPNESS = 1.5
+"""In choosing what to learn from, the held-out classifier counts this much. It is cautious."""
+
+
+def fit_svgpcr(data: TrainingSet, run: Run) -> Fit:
+    if run.paper:
+        return fit_published(data, run)
+    votes, rims = data.votes, data.rims or Rims.none(data)
+    features = np.concatenate([data.features, rims.features])
+    held_out = HeldOut(features, np.r_[data.region, rims.region], votes.n_classes, run)
+    no_rims = Targets(np.zeros(len(rims.region), int), np.zeros(len(rims.region)))
+
+    def judged(targets: Targets) -> list[Floats]:
+        """The likelihoods of the drawn cells, and of the rims."""
+        return np.split(held_out.likelihood(targets.evened()), [votes.n_items])
+
+    # With everyone alike, the majority settles which tissue has which name.
+    targets = vote_targets(votes, even_errors(data), 0, truth=None)
+    likelihood, rim_likelihood = judged(targets + no_rims)
+    is_outlined = outlined(votes, targets, likelihood, rims, rim_likelihood)
+    error = errors_by_detail(data, likelihood)
+    purity, truth = first_purity(data, error), None
+
+    def current_targets() -> Targets:
+        drawn = vote_targets(votes, error, purity.correlation, truth)
+        return drawn + rim_targets(rims, is_outlined, error, rim_likelihood)
+
+    for index in range(ROUNDS):
+        run.on_step(0.5 * (index + 1) / (ROUNDS + 1))
+        likelihood, rim_likelihood = judged(current_targets())
+        purity, truth = fitted_purity(data, purity, likelihood**SHARPNESS)
+        error = measured_errors(data, purity, truth)
+
+    final = current_targets().evened()
+    teaches = final.weight > 0
+    lesson = Lesson(features[teaches], final.label[teaches], final.weight[teaches])
+    rest = replace(run, on_step=lambda done: run.on_step((1 + done) / 2))
+    fit = fit_lesson(lesson, votes.n_classes, rest)
+    purity, truth = fitted_purity(data, purity, likelihood)
+    return replace(
+        fit,
+        reliability=mean_reliability(data, truth),
+        true_label_proba=truth,
+        correlation=purity.correlation,
+        lesson=lesson,
+    )
