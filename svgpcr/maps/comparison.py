@@ -50,7 +50,8 @@ SQUARE_UM = 128.0
 """Cells in different squares of this side are taken to be independent."""
 DEVIATION_FLOOR = 0.05
 """As a share of the largest. Among few training cells, the last components hardly vary."""
-LEAST_SHIFT, TIMES_USUAL_SHIFT = 0.22, 2.4
+LEAST_SHIFT, TIMES_USUAL_SHIFT = 0.17, 2.0
+"""A slide is novel if its mean features have shifted by more than both."""
 SMALL_MM2 = 0.06
 """The mean of less tissue than this is noisy, and so may lie further off."""
 
