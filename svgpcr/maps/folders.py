@@ -1,9 +1,10 @@
 """Finding and reading the maps that lie in local folders."""
 
 import json
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ from svgpcr.maps.outputs.overlay import OVERLAY
 from svgpcr.maps.pyramid import read_description, read_tiles
 from svgpcr.maps.stored import KINDS, StoredMap
 from svgpcr.output import Receipt
-from svgpcr.slides.names import stem_of
+from svgpcr.slides.names import as_unicode, stem_of
 from svgpcr.slides.slide import Pixels
 
 HEAD_BYTES = 2**14
@@ -32,14 +33,18 @@ HEAD_BYTES = 2**14
 class MapFile(StoredMap):
     path: Path
     mark: Mark
+    root: Path | None = None
+    """The folder that holds all the maps which were found with it."""
 
     @property
     def name(self) -> str:
-        return self.path.stem
+        """With any subfolders, which tell two slides of one name apart."""
+        below = self.path.absolute().relative_to(self.root) if self.root else Path(self.path.name)
+        return as_unicode(below.with_suffix("").as_posix())
 
     @property
     def slide(self) -> str:
-        return stem_of(self.mark["slide"]) if "slide" in self.mark else self.name
+        return stem_of(self.mark["slide"]) if "slide" in self.mark else self.path.stem
 
     @property
     def slide_path(self) -> Path | None:
@@ -58,7 +63,7 @@ class MapFile(StoredMap):
         return is_newer or _head(self.path) is None
 
     def label_tiles(self) -> LabelTiles | None:
-        if not (path := self.path.with_name(self.name + LABELS.ending)).exists():
+        if not (path := self.path.with_name(self.path.stem + LABELS.ending)).exists():
             return None
 
         def tiles() -> Iterator[tuple[Box, NDArray[np.uint8]]]:
@@ -71,7 +76,7 @@ class MapFile(StoredMap):
 
     def picture(self) -> Pixels | None:
         try:
-            with Image.open(self.path.with_name(self.name + OVERLAY.ending)) as picture:
+            with Image.open(self.path.with_name(self.path.stem + OVERLAY.ending)) as picture:
                 return np.asarray(picture.convert("RGB"))
         except OSError:
             return None
@@ -87,7 +92,9 @@ def find_maps(places: Iterable[Path | str | StoredMap]) -> list[StoredMap]:
             found += maps
         else:
             raise OptionError(f"There is no map at {place}. Give the folder that `predict` wrote.")
-    return found
+    folders = {one.path.absolute().parent for one in found if isinstance(one, MapFile)}
+    root = Path(os.path.commonpath(folders)) if folders else None
+    return [replace(one, root=root) if isinstance(one, MapFile) else one for one in found]
 
 
 @collector_paused()

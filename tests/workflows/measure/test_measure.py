@@ -97,7 +97,7 @@ def test_regions_and_other_models_get_rows_of_their_own(measured, folder):
     other = painted(folder / "b.tiff", stripes((1, 20), (2, 30)), ("tissue", "tumor"), "another")
     replace(other, region=shapely.box(0, 0, 200, 400)).save("maps/more")
     table = measured()
-    row = table.loc["b.region-0-0-200-400"]
+    row = table.loc["more/b.region-0-0-200-400"]
     assert (row.slide, row.region, row.model) == ("b", "0-0-200-400", "another")
     assert [row.tissue_class_mm2, row.tissue_mm2] == pytest.approx([0.016, 0.02])
     assert pd.isna(row.stroma_mm2)
