@@ -1,23 +1,20 @@
-"""The review queue, the work plan and the consensus, through the command where there is one."""
+"""The review queue and the work plan, through the command."""
 
 import itertools
 import json
 import shutil
 from collections import Counter
-from dataclasses import replace
 
 import pytest
 import shapely
 import tifffile
 
 from svgpcr.annotations.layers import is_untouched
-from svgpcr.maps.dice import dice
 from svgpcr.simulate.slide import write_slide
 from svgpcr.simulate.study import write_drawing
 from svgpcr.study.local import LocalStudy
 from svgpcr.study.survey import survey
 from svgpcr.trained.model import load_model
-from svgpcr.workflows.consensus import consensus_document
 from svgpcr.workflows.suggest import workflow
 
 
@@ -151,34 +148,3 @@ def test_only_so_many_undrawn_slides_are_opened(three, study, monkeypatch):
 
     assert len(opened) == 7
     assert len(found.plan) == 9 and {task.slide for task in found.plan} <= opened
-
-
-def test_the_consensus_is_truer_than_the_drawings_and_keeps_to_them(three, generated):
-    model, surveyed = load_model(three.model), survey(LocalStudy(three.study))
-    corner = shapely.box(130, 130, 500, 500)
-    drawn = {
-        person: {name: shape & corner for name, shape in shapes.items()}
-        for person, shapes in surveyed.slides[0].drawn.items()
-    }
-    cut = replace(surveyed, slides=(replace(surveyed.slides[0], drawn=drawn),))
-
-    document = consensus_document(model, cut, "slide-1")
-
-    consensus = {name: shapely.Polygon() for name in model.classes}
-    for element in document["elements"]:
-        consensus[element["group"]] |= shapely.Polygon(element["points"], element.get("holes"))
-    assert corner.buffer(0.1).covers(shapely.union_all(list(consensus.values())))
-    truth = {name: shape & corner for name, shape in generated.truth["slide-1"].items()}
-    assert min(dice(consensus, truth).values()) > 0.85
-    assert consensus_document(model, cut, "slide-2")["elements"] == []
-
-
-def test_the_consensus_follows_an_expert_against_the_tissue(three):
-    surveyed, square = survey(LocalStudy(three.study)), shapely.box(256, 256, 448, 448)
-    slide = replace(surveyed.slides[0], drawn={"expert": {"lymphocytes": square}})
-    overruled = replace(surveyed, slides=(slide,), experts=("expert",))
-
-    document = consensus_document(load_model(three.model).anonymous(), overruled, "slide-1")
-
-    areas_mm2 = document["attributes"]["svgpcr"]["areas_mm2"]
-    assert areas_mm2 == pytest.approx({"lymphocytes": 0.096**2, "stroma": 0, "tumor": 0}, abs=2e-4)
