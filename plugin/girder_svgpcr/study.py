@@ -1,5 +1,6 @@
 """A slide's study as a job would find it: the client's rules, applied to the database."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -44,8 +45,9 @@ class Study:
             with File().open(file) as opened:
                 content = opened.read(SETTINGS_BYTES)
             try:
-                entries = yaml.load(content, yaml.BaseLoader)
-            except (yaml.YAMLError, RecursionError):
+                text = content.decode(json.detect_encoding(content))
+                entries = yaml.load(text.expandtabs(4).replace("\xa0", " "), yaml.BaseLoader)
+            except (ValueError, yaml.YAMLError, RecursionError):
                 break
             if isinstance(entries, dict):
                 return {str(key).lower(): value for key, value in entries.items()}

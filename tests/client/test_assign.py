@@ -216,6 +216,7 @@ def test_a_plan_is_read_as_spreadsheets_save_it(tmp_path, text):
     [
         ("slide,who\na,b", "has no header"),
         (f"{HEADER}\na,b,nan", "line 2"),
+        (f"{HEADER}\na,b,1,2,3,4\nTotal,,1,2,3,4", "line 3: give a slide, an annotator"),
         (f'{HEADER}\na,b,"12,345",2,3,4', "thousands"),
     ],
 )

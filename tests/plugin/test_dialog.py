@@ -9,7 +9,7 @@ from girder_client import HttpError
 from svgpcr import __version__
 from svgpcr.annotations.layers import MARK
 from svgpcr.options import MPP_RANGE
-from svgpcr.study.settings import CONFIG_NAMES
+from svgpcr.study.settings import CONFIG_NAMES, parse_config
 from svgpcr_client.conventions import marks
 from svgpcr_client.conventions import study as conventions
 from svgpcr_client.installation import button_state
@@ -60,6 +60,13 @@ def test_describes_the_study_that_a_job_would_use_and_counts_copies_once(scene):
         {"name": "tumor", "color": None},
         {"name": "necrosis", "color": "#102030"},
     ]
+
+
+def test_names_the_model_that_a_job_would_find_in_settings_as_notepad_saves_them(scene):
+    content = "Model:\xa0v1.safetensors\r\nclasses:\r\n\t- tumor\r\n".encode("utf-16")
+    scene.add_file("svgpcr.yaml", content)
+    assert described(scene.anna, scene.slide())["model"] == parse_config(content, "").model
+    assert parse_config(content, "").model == "v1.safetensors"
 
 
 def test_its_rules_are_the_librarys():

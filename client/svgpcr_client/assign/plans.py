@@ -34,8 +34,8 @@ def read_plan(path: Path) -> list[Region]:
 def _region(row: Row) -> Region:
     slide, annotator, *numbers = (row.cells[column] for column in COLUMNS)
     try:
-        if row.overflows:
-            raise ValueError("a number was split")
+        if row.overflows or not (slide and annotator):
+            raise ValueError("a number was split, or a name is missing")
         left, top, width, height = map(_pixels, numbers)
     except (ValueError, OverflowError) as error:
         raise StudyError(
