@@ -103,8 +103,8 @@ def click(study, anna, visit, screenshot):
         viewer.dialog.get_by_label("Whole slide").check()
         screenshot(viewer, "dialog")
         layer_id, legend = viewer.run(), viewer.legend()
-        report_text = viewer.text_behind("Latest report")
         screenshot(viewer, "map")
+        report_text = viewer.text_behind("Latest report")
         report_url = viewer.dialog.get_by_text("Latest report").get_attribute("href")
         painted = viewer.drawn()[layer_id]
     return Click(people, last_job(anna)["_id"], layer_id, painted, legend, report_url, report_text)

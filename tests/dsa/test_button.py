@@ -148,7 +148,6 @@ def test_the_analyses_menu_maps_a_drawn_rectangle_with_a_picked_model(
         page.locator(".g-hierarchy-root-container select").select_option(label="Home")
         page.locator(".g-folder-list-link", has_text="SVGPCR (private)").click()
         page.locator(".g-item-list-link", has_text="Model of").first.click()
-        page.locator(".g-submit-button").click()
         expect(panel.locator("#model")).to_have_value("model.safetensors")
         page.locator(".modal-backdrop").wait_for(state="detached")
         panel.locator(".s-select-region-button").first.click()

@@ -31,6 +31,7 @@ def viewer(click, anna, slide_id, visit):
 
 def start(viewer):
     viewer.press("Run")
+    expect(viewer.status).to_be_visible()
     expect(viewer.status).to_have_text(re.compile(r"^(?!Waiting|Starting…)\w"))
 
 

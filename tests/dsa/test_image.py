@@ -29,13 +29,13 @@ def test_asks_for_a_gpu(dsa):
 def test_runs_timm_and_histomicstk_offline_within_a_containers_limits(dsa, small_study, tmp_path):
     shutil.copytree(small_study.folder.parent, tmp_path, dirs_exist_ok=True)
     script = """
-import torch
 from svgpcr_cli.main import main
 for command in (
     "train study -o model --stain macenko --recipe paper --engine windows",
     "predict model unseen.tiff -o maps --overlap 0",
 ):
     main(command.split(), standalone_mode=False)
+import torch
 print("threads:", torch.get_num_threads())
 """
     output = dsa.engine.docker(

@@ -70,6 +70,8 @@ def test_a_cancel_says_whether_the_map_was_stored_first(run, scene):
 
 
 def test_a_silent_worker_has_failed_unless_its_map_is_there(run):
+    run.force(2, 2 * LOST_S)
+    assert run.shown("state") == "running"  # It may be pulling the image.
     run.report(STARTED)
     run.force(2, LOST_S - 20)
     assert run.shown("state") == "running"

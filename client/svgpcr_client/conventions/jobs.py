@@ -86,9 +86,9 @@ def _state(job: Record, log: str, silent_s: float) -> str:
             return "failed"
         if _lines(log, re.escape(FINISHED)) or (is_silent and _lines(log, "Stored layer ")):
             return "done"
-    if _lines(log, STARTED):
+    if _lines(log, STARTED) or job.get("progress"):
         return "failed" if is_silent else "running"
-    return "waiting" if status in WAITING and not job.get("progress") else "running"
+    return "waiting" if status in WAITING else "running"  # Pulling an image is silent, and slow.
 
 
 def _lines(log: str, start: str) -> list[str]:

@@ -21,8 +21,9 @@
       const why = silentSeconds > LONG_WAIT_S ? " Other jobs are ahead of yours, or no worker is running." : "";
       return `Waiting for a worker…${why}`;
     }
-    if (stage && silentSeconds > LONG_SILENCE_S) return `${stage}. The worker has been silent for ${silentSeconds} s.`;
-    return stage || "Starting…";
+    if (silentSeconds <= LONG_SILENCE_S) return stage || "Starting…";
+    const silence = `The worker has been silent for ${silentSeconds} s.`;
+    return stage ? `${stage}. ${silence}` : `Starting… ${silence} It may be fetching SVGPCR, or may have stopped.`;
   }
 
   /** A progress bar that follows one job at a time. `onChange` hears it start and stop. */

@@ -7,7 +7,7 @@
       <p data-part="summary"></p>
       <div class="svgpcr-people" hidden data-part="table">
         <table class="table table-condensed">
-          <thead><tr><th>Who</th><th>Drew (on how many slides)</th></tr></thead>
+          <thead><tr><th data-part="who"></th><th>Drew (on how many slides)</th></tr></thead>
           <tbody data-part="people"></tbody>
         </table>
       </div>
@@ -29,9 +29,10 @@
 
     /** `state` is what the server says of the slide, or null until it has. */
     show(state) {
-      const { summary, table, people } = svgpcr.partsOf(this.root);
+      const { summary, table, who, people } = svgpcr.partsOf(this.root);
       summary.textContent = state ? summaryOf(state) : "Reading the folder…";
       table.hidden = !state?.people.length || Boolean(state.model);
+      who.textContent = `Who (${state?.people.length})`;
       people.replaceChildren();
       for (const { creator, annotator, groups } of state?.people ?? []) {
         const row = people.insertRow();
