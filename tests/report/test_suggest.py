@@ -93,6 +93,26 @@ def test_layers_mark_the_same_places_and_replace_older_ones(study, suggested, re
     assert not (layers / "unseen.plan.json").exists() and (layers / "mine.json").exists()
 
 
+def test_qupath_gets_the_same_places_and_they_never_vote(study, suggested, read_table, tmp_path):
+    suggested(study, "--region-um", 60)
+
+    before = drawings_of(study)
+    for kind in "review", "plan":
+        rows, marked = read_table(tmp_path / f"out/{kind}.csv"), []
+        for path in (tmp_path / "out/layers").glob(f"*.{kind}.geojson"):
+            slide, features = path.name.split(".")[0], json.loads(path.read_bytes())["features"]
+            marked += [(slide, shapely.geometry.shape(one["geometry"]).bounds) for one in features]
+            names = {row["annotator"] for row in rows if row["slide"] == slide}
+            assert names <= {word for one in features for word in one["properties"]["name"].split()}
+            # QuPath exports the features alone, and someone may have given them a class.
+            for one in features:
+                one["properties"]["classification"] = {"name": "tumor"}
+            (study / "annotations" / kind).mkdir(exist_ok=True)
+            (study / "annotations" / kind / f"{slide}.geojson").write_text(json.dumps(features))
+        assert sorted(marked) == sorted((row["slide"], box_of(row).bounds) for row in rows) != []
+    assert drawings_of(study) == before
+
+
 def test_nobody_is_sent_back_to_their_own_drawing(three, suggested, read_table, tmp_path):
     output = suggested(three.study, "--regions", 100, "--region-um", 60)
 

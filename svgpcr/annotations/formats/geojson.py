@@ -25,7 +25,8 @@ OLD_OBJECT_TYPES = {
     "TMACoreObject": "tmaCore",
 }
 """Before 0.4, QuPath gave an object's type as its id."""
-BUILT_IN_CLASSES = {"Ignore*": "ignore", "Region*": "roi"}
+REGION = "Region*"
+BUILT_IN_CLASSES = {"Ignore*": "ignore", REGION: "roi"}
 GEOMETRIES = ("Polygon", "MultiPolygon", "GeometryCollection")
 """Those that scripts save bare, with no feature around them."""
 MAPPED = "shape of an svgpcr map"
@@ -39,15 +40,31 @@ def qupath_json(polygons: Mapping[str, Sequence[Polygon]], colors: Mapping[str, 
     features = []
     for name, members in polygons.items():
         classification = {"name": name, "color": list(ImageColor.getrgb(colors[name]))}
-        properties = {"objectType": "annotation", "classification": classification, **FEATURE_MARKS}
-        features += [
-            {
-                "type": "Feature",
-                "geometry": {"type": "Polygon", "coordinates": rings},
-                "properties": properties,
-            }
-            for rings in rings_of(members)
-        ]
+        features += _features(members, {"classification": classification})
+    return _collection(features)
+
+
+def qupath_regions_json(regions: Sequence[tuple[str, Polygon]], color: str) -> bytes:
+    """Named outlines, marked in the same way, and in QuPath's class for what is no tissue class."""
+    style = {"classification": {"name": REGION}, "color": list(ImageColor.getrgb(color))}
+    return _collection(
+        [one for name, shape in regions for one in _features([shape], {"name": name, **style})]
+    )
+
+
+def _features(polygons: Sequence[Polygon], own: Mapping[str, Any]) -> list[dict[str, Any]]:
+    properties = {"objectType": "annotation", **own, **FEATURE_MARKS}
+    return [
+        {
+            "type": "Feature",
+            "geometry": {"type": "Polygon", "coordinates": rings},
+            "properties": properties,
+        }
+        for rings in rings_of(polygons)
+    ]
+
+
+def _collection(features: Sequence[Mapping[str, Any]]) -> bytes:
     written = orjson.dumps(features, option=orjson.OPT_SERIALIZE_NUMPY)
     mark = {"version": __version__, "use": NOTICE, "features_hash": sha256(written).hexdigest()}
     return orjson.dumps(

@@ -2,10 +2,13 @@
 
 import json
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import shapely
+
+from svgpcr.annotations.formats.geojson import qupath_regions_json
 from svgpcr.annotations.layers import marked_document
 from svgpcr.grid import Box
 from svgpcr.output import Result, file_name
@@ -32,16 +35,9 @@ class Suggestions:
 
     def layers(self) -> dict[str, list[dict[str, Any]]]:
         """DSA documents of labelled rectangles, by slide."""
-        elements = defaultdict(list)
-        for rank, review in enumerate(self.reviews, 1):
-            text = f"{rank}. {review.annotator} drew {review.drawn_as}; likely {review.likely}"
-            elements[review.slide, "review"].append(rectangle(review.box, "review", text))
-        for task in self.plan:
-            elements[task.slide, "plan"].append(rectangle(task.box, "plan", task.annotator))
         layers = defaultdict(list)
-        for (slide, kind), rectangles in elements.items():
-            attributes = {"kind": kind, "model": self.model_hash, "region": None}
-            layers[slide].append(marked_document(LAYERS[kind][0], rectangles, attributes))
+        for (slide, kind), places in self._places().items():
+            layers[slide].append(self._document(kind, places))
         return dict(layers)
 
     def write(self, folder: Path) -> list[Path]:
@@ -59,23 +55,35 @@ class Suggestions:
             ),
         )
         write_csv(plan, (*PLACE, "reason"), ((*_place(one), one.reason) for one in self.plan))
-        layers = {
-            folder / "layers" / f"{file_name(slide)}.{_kind(document)}.json": document
-            for slide, documents in self.layers().items()
-            for document in documents
-        }
-        for path, document in layers.items():
+        layers = {}
+        for (slide, kind), places in self._places().items():
+            regions = [(text, shapely.box(*astuple(box))) for text, box in places]
+            name = f"layers/{file_name(slide)}.{kind}"
+            layers[folder / f"{name}.json"] = json.dumps(self._document(kind, places)).encode()
+            layers[folder / f"{name}.geojson"] = qupath_regions_json(regions, LAYERS[kind][1])
+        for path, content in layers.items():
             path.parent.mkdir(exist_ok=True)
-            path.write_text(json.dumps(document), encoding="utf-8")
+            path.write_bytes(content)
         return [reviews, plan, *layers]
+
+    def _places(self) -> dict[tuple[str, str], list[tuple[str, Box]]]:
+        """By slide and kind: each box, with its label."""
+        places = defaultdict(list)
+        for rank, review in enumerate(self.reviews, 1):
+            text = f"{rank}. {review.annotator} drew {review.drawn_as}; likely {review.likely}"
+            places[review.slide, "review"].append((text, review.box))
+        for task in self.plan:
+            places[task.slide, "plan"].append((task.annotator, task.box))
+        return places
+
+    def _document(self, kind: str, places: list[tuple[str, Box]]) -> dict[str, Any]:
+        rectangles = [rectangle(box, kind, text) for text, box in places]
+        attributes = {"kind": kind, "model": self.model_hash, "region": None}
+        return marked_document(LAYERS[kind][0], rectangles, attributes)
 
 
 def suggestions_result(folder: Path) -> Result:
     return Result(folder / PLAN, [REVIEWS])
-
-
-def _kind(document: dict[str, Any]) -> str:
-    return str(document["attributes"]["svgpcr"].get("kind"))
 
 
 def _place(one: "Review | Task") -> tuple[object, ...]:
