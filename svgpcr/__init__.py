@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from svgpcr.api import check, describe, evaluate, load, measure, predict, train
+    from svgpcr.api import check, consensus, describe, evaluate, load, measure, predict, train
     from svgpcr.model.estimator import SVGPCR
 
 __version__ = "0.2.0"
@@ -15,6 +15,7 @@ __all__ = [
     "SVGPCR",
     "__version__",
     "check",
+    "consensus",
     "describe",
     "evaluate",
     "load",

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from svgpcr.study.survey import Survey
     from svgpcr.trained.model import TissueModel
     from svgpcr.workflows.check import Checked
+    from svgpcr.workflows.consensus.results import Consensus
     from svgpcr.workflows.describe import Description
     from svgpcr.workflows.evaluate.results import Evaluation
     from svgpcr.workflows.measure.results import Measurements
@@ -140,6 +141,42 @@ def evaluate(
         evaluation.write(output)
     _warn(surveyed.warnings)
     return evaluation
+
+
+def consensus(
+    study: "PathLike | Study",
+    *,
+    model: "PathLike | TissueModel | None" = None,
+    output: PathLike | None = None,
+    progress: Progress = silent,
+    **options: Any,
+) -> "Consensus":
+    """The inferred truth on all that was drawn, and people's agreement, written to any `output`.
+
+    Without a `model`, it trains one.
+    """
+    from svgpcr.workflows.consensus.files import check_folder
+
+    chosen = Keywords(options, TrainOptions, SlideOptions, RunOptions)
+    training, run = chosen[TrainOptions], chosen[RunOptions]
+    if model is not None and training != TrainOptions(experts=training.experts):
+        raise OptionError("With a model nothing is trained. Leave out the options for training.")
+    surveyed, folder = _survey(study, chosen, progress), None if output is None else Path(output)
+    if folder is not None:
+        check_folder(folder, surveyed.slides)
+    if model is None:
+        surveyed.require_trainable()
+
+    from svgpcr.workflows import train as training_workflow
+    from svgpcr.workflows.consensus import workflow
+
+    doubts: Iterable[str] = ()
+    if model is None:
+        model = training_workflow.train(surveyed, training, run, progress=progress)
+        doubts = model.crowd.warnings if model.crowd else ()
+    found = workflow.consensus(_model(model), surveyed, folder, run, progress=progress)
+    _warn(dict.fromkeys([*doubts, *found.warnings]))
+    return found
 
 
 def measure(

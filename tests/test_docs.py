@@ -82,7 +82,7 @@ def test_a_study_goes_from_qupath_drawings_to_the_table(svgpcr, generated, folde
         path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
     page = ROOT / "docs" / "measure.md"
     (folder / "study" / "slides.csv").write_text(blocks(page, "csv")[0])
-    for line in blocks(page, "sh")[0].splitlines():
+    for line in "".join(blocks(page, "sh")[:2]).splitlines():
         svgpcr(*shlex.split(line)[1:])
 
     table = pd.read_csv("cohort.csv", index_col="slide")
@@ -92,3 +92,6 @@ def test_a_study_goes_from_qupath_drawings_to_the_table(svgpcr, generated, folde
         assert row.tsr == pytest.approx(stroma / (stroma + tumor), abs=0.05)
         assert row.verdict == "ok"
     assert (folder / "cohort.html").exists()
+    for slide, row in pd.read_csv("drawn.csv", index_col="slide").iterrows():
+        drawn_mm2 = generated.truth[slide]["tumor"].area * 0.0005**2
+        assert row.tumor_mm2 == pytest.approx(drawn_mm2, rel=0.01)

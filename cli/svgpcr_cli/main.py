@@ -12,7 +12,7 @@ from svgpcr_cli.terminal import warnings_shown
 
 COMMANDS = (
     *("demo", "check", "train", "predict", "measure", "evaluate"),
-    *("report", "suggest", "describe", "publish", "dsa"),
+    *("consensus", "report", "suggest", "describe", "publish", "dsa"),
 )
 
 

@@ -61,7 +61,8 @@ def _refuse_another_map(result: Result, identity: Identity) -> None:
         return
     source = result.receipt.source
     is_same_slide = earlier["slide_hash"] == ours["slide_hash"] or result.source == source != ""
-    if not is_same_slide or (earlier.get("kind"), earlier.get("as")) != ("tissue", ours["as"]):
+    is_same_kind = (earlier.get("kind"), earlier.get("as")) == (identity.kind, ours["as"])
+    if not (is_same_slide and is_same_kind):
         person = f" as {earlier['as']}" if earlier.get("as") else ""
         raise OutputError(
             f"{result.source or ours['slide']} would replace {result.main}, which is the "

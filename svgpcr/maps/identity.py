@@ -12,6 +12,8 @@ from svgpcr.errors import SlideError
 from svgpcr.output import file_name
 from svgpcr.slides.slide import Slide
 
+TISSUE, CONSENSUS = "tissue", "consensus"
+"""The kinds of map."""
 LONGEST_ANNOTATOR = 40
 LONGEST_NAME_BYTES = 200
 
@@ -22,6 +24,7 @@ class Identity:
     region: BaseGeometry | None = None
     """Inside the slide; None for all of it."""
     annotator: str | None = None
+    kind: str = TISSUE
 
     @classmethod
     def of(cls, slide: Slide, region: BaseGeometry | None, annotator: str | None) -> "Identity":

@@ -16,6 +16,7 @@ from svgpcr.annotations.raster import rasterize
 from svgpcr.annotations.shapes import Shape
 from svgpcr.grid import Grid
 from svgpcr.maps.areas import Areas, LabelTiles, count_areas, in_mm2
+from svgpcr.maps.identity import CONSENSUS, TISSUE
 from svgpcr.maps.outputs.output import Mark
 from svgpcr.maps.overlay import OVERLAY_PX, draw_overlay
 from svgpcr.maps.verdict import DOUBTFUL, NOT_JUDGED, Evidence, Verdict, judge
@@ -25,7 +26,7 @@ from svgpcr.study.colors import distinct_colors
 if TYPE_CHECKING:
     from svgpcr.study.study import Study
 
-KINDS = ("tissue", "consensus")
+KINDS = TISSUE, CONSENSUS
 EDITED = "The outlines were edited after mapping, and the figures may not follow the edits."
 
 
@@ -72,7 +73,7 @@ class StoredMap(ABC):
             doubts = self.mark["reasons"] if word == DOUBTFUL else ()
             found = Verdict(tuple(doubts), word != NOT_JUDGED)
         else:
-            is_drawn = self.mark["kind"] == "consensus"
+            is_drawn = self.mark["kind"] == CONSENSUS
             found = Verdict(judge(Evidence(self.areas)).doubts, is_compared=is_drawn)
         is_edited = self.may_be_edited() and not is_untouched(self.document())
         return found.with_doubts([EDITED] * is_edited)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import cv2
 import numpy as np
@@ -35,8 +35,6 @@ from svgpcr.slides.tissue import TissueMask
 if TYPE_CHECKING:
     import pandas as pd
 
-LABELS_PER_CELL = 2
-"""Each way. Probabilities are interpolated, so borders run between the cells' centres."""
 DOUBT_BANDS = {"somewhat uncertain": 0.5, "very uncertain": 0.8}
 """The least uncertainty of each band."""
 
@@ -62,8 +60,14 @@ class TissueMap:
     comparison: Comparison | None = None
     """With the training slides, if the model knows them."""
 
+    labels_per_cell: ClassVar[int] = 2
+    """Each way. Probabilities are interpolated, so borders run between the cells' centres."""
+    title: ClassVar[str] = "SVGPCR tissue map"
+    blank: ClassVar[str] = "no tissue"
+    """What the label 0 means."""
+
     def __repr__(self) -> str:
-        return f"<TissueMap of {self.header.name}: {self.areas}; {self.verdict}>"
+        return f"<{type(self).__name__} of {self.header.name}: {self.areas}; {self.verdict}>"
 
     def _repr_html_(self) -> str:
         rows = [
@@ -97,14 +101,14 @@ class TissueMap:
     @property
     def grid(self) -> Grid:
         """That of `labels`."""
-        return replace(self.cell_grid, cell_px=self.cell_grid.cell_px / LABELS_PER_CELL)
+        return replace(self.cell_grid, cell_px=self.cell_grid.cell_px / self.labels_per_cell)
 
     @cached_property
     def labels(self) -> NDArray[np.uint8]:
         """(row, column): 0 for no tissue, i + 1 for `classes[i]`, or `UNCLASSIFIED`."""
-        labels = disk_zeros(self._cells.scaled(LABELS_PER_CELL).shape)
+        labels = disk_zeros(self._cells.scaled(self.labels_per_cell).shape)
         for block, found in zip(self.blocks, readers().map(self._labels, self.blocks), strict=True):
-            labels[_of(block.scaled(LABELS_PER_CELL))] = found
+            labels[_of(block.scaled(self.labels_per_cell))] = found
         return labels
 
     @cached_property
@@ -183,9 +187,9 @@ class TissueMap:
         return dict(orjson.loads(self.document_json()))
 
     def document_json(self) -> bytes:
-        name = f"SVGPCR as {self.annotator}" if self.annotator else "SVGPCR tissue map"
+        name = f"SVGPCR as {self.annotator}" if self.annotator else self.title
         attributes = {
-            **self._attributes("tissue"),
+            **self._attributes(self.identity.kind),
             "areas_mm2": self.areas_mm2,
             "unclassified_mm2": self.unclassified_mm2,
             "mpp": self.mpp,
@@ -214,7 +218,7 @@ class TissueMap:
         return Box(0, 0, self.probabilities.shape[1], self.probabilities.shape[0])
 
     def _tiles(self) -> LabelTiles:
-        blocks = (block.scaled(LABELS_PER_CELL) for block in self.blocks)
+        blocks = (block.scaled(self.labels_per_cell) for block in self.blocks)
         return [(block, self.labels[_of(block)]) for block in blocks], self.grid
 
     def _attributes(self, kind: str) -> dict[str, Any]:
@@ -222,7 +226,7 @@ class TissueMap:
 
     def _labels(self, block: Box) -> NDArray[np.uint8]:
         around = block.grown(1) & self._cells
-        fine, fine_around = block.scaled(LABELS_PER_CELL), around.scaled(LABELS_PER_CELL)
+        fine, fine_around = block.scaled(self.labels_per_cell), around.scaled(self.labels_per_cell)
 
         def finer(plane: NDArray[Any]) -> NDArray[Any]:
             size = fine_around.width, fine_around.height

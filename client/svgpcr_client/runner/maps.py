@@ -11,7 +11,7 @@ from svgpcr.maps.pyramid import write_pyramid
 from svgpcr.maps.scratch import disk_zeros
 from svgpcr.maps.tissue_map import TissueMap
 from svgpcr.trained.model import TissueModel
-from svgpcr.workflows.consensus import consensus_document
+from svgpcr.workflows.consensus.truth import consensus_document
 from svgpcr.workflows.mapping import Mapper
 from svgpcr_client.conventions.marks import AREAS_KEY, layer_mark
 from svgpcr_client.rest.items import ensure_large_image, upload_path

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 def _write_labels(path: Path, tissue_map: "TissueMap") -> None:
     classes = dict(enumerate(tissue_map.classes, 1))
-    legend = {0: "no tissue", **classes, UNCLASSIFIED: "unclassified"}
+    legend = {0: tissue_map.blank, **classes, UNCLASSIFIED: "unclassified"}
     _write(path, tissue_map, tissue_map.grid, [tissue_map.labels], labels=legend)
 
 
