@@ -53,24 +53,39 @@ def check(study: "PathLike | Study", *, progress: Progress = silent, **options: 
 def train(
     study: "PathLike | Study",
     *,
+    corrections: str | None = None,
     output: PathLike | None = None,
     progress: Progress = silent,
     **options: Any,
 ) -> "TissueModel":
-    """Learns a tissue classifier and everyone's reliability, and saves them to any `output`."""
+    """Learns a tissue classifier and everyone's reliability, and saves them to any `output`.
+
+    `corrections` names the person whose corrections stand, where they would only be votes.
+    """
+    from svgpcr.study.corrections import Uncorrected
+    from svgpcr.study.survey import survey
+
     chosen = Keywords(options, TrainOptions, SlideOptions, RunOptions)
     training, run = chosen[TrainOptions], chosen[RunOptions]
     if output is not None:
         refuse_to_replace([Path(output)], lambda path: bool(load(path)))
-    surveyed = _survey(study, chosen, progress)
+    opened = _study(study, chosen)
+    uncorrected = Uncorrected(opened, corrections) if corrections else None
+    surveyed = survey(uncorrected or opened, training.experts, progress)
+    hers = uncorrected.corrections() if uncorrected else []
     surveyed.require_trainable()
 
     from svgpcr.workflows import train as workflow
 
     model = workflow.train(surveyed, training, run, progress=progress)
+    warnings = model.crowd.warnings if model.crowd else ()
+    if hers:
+        from svgpcr.workflows.refine.teaching import refine
+
+        model = refine(model, hers, run, progress=progress)
     if output is not None:
         model.save(Path(output))
-    _warn(model.crowd.warnings if model.crowd else ())
+    _warn(warnings)
     return model
 
 

@@ -60,6 +60,8 @@ class Drawing:
     """Our own output, which nobody has adopted. It has no shapes, so it never votes."""
     is_corrected: bool = False
     """Whether a person has edited that output."""
+    holds_corrections: bool = False
+    """Whether its author's own maps are to follow it. To anyone else it is her votes."""
     remarks: tuple[str, ...] = ()
     """What its reader warns of."""
 

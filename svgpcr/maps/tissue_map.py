@@ -1,6 +1,6 @@
 """A mapped slide: probabilities on cells, and the labels, polygons and areas that follow."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -59,6 +59,8 @@ class TissueMap:
     """They choose the files that `save` writes."""
     comparison: Comparison | None = None
     """With the training slides, if the model knows them."""
+    corrections: Sequence[tuple[str, BaseGeometry]] = ()
+    """The class and area of each that `labels` follow."""
 
     labels_per_cell: ClassVar[int] = 2
     """Each way. Probabilities are interpolated, so borders run between the cells' centres."""
@@ -172,6 +174,18 @@ class TissueMap:
             doubt[cells] = np.where(self.novel[cells], 255, entropy)
         return doubt
 
+    def following(self, corrections: Sequence[tuple[str, BaseGeometry]]) -> "TissueMap":
+        """The map with the tissue under each correction given to its class. It takes over this
+        map's arrays, which may be large."""
+        sure = 255 * np.eye(len(self.classes), dtype=np.uint8)
+        followed = replace(self, corrections=corrections)
+        for block in self.blocks if corrections else ():
+            said, cells = followed._corrected(self.cell_grid, block), _of(block)
+            is_said = (said > 0) & self.probabilities[cells].any(axis=2)
+            self.probabilities[cells][is_said] = sure[said[is_said] - 1]
+            self.novel[cells][is_said] = 0
+        return followed
+
     def as_annotator(self, name: str, reliability: NDArray[np.float64]) -> "TissueMap":
         """What a person with this `reliability` (said, true) would draw."""
         said = disk_zeros(self.probabilities.shape)
@@ -179,7 +193,7 @@ class TissueMap:
             said[cells] = as_bytes(
                 torch.from_numpy(self.probabilities[cells] @ reliability.T / 255)
             )
-        return replace(self, probabilities=said, annotator=name)
+        return replace(self, probabilities=said, annotator=name, corrections=())
 
     @collector_paused()
     def document(self) -> dict[str, Any]:
@@ -224,6 +238,12 @@ class TissueMap:
     def _attributes(self, kind: str) -> dict[str, Any]:
         return {"kind": kind, "model": self.model_hash, **self.identity.attributes()}
 
+    def _corrected(self, grid: Grid, cells: Box) -> NDArray[np.uint8]:
+        """(row, column): the label that a correction gives a cell, or 0."""
+        labels = [0, *(self.classes.index(name) + 1 for name, _ in self.corrections)]
+        areas = [area for _, area in self.corrections]
+        return np.array(labels, np.uint8)[rasterize(areas, grid, cells)]
+
     def _labels(self, block: Box) -> NDArray[np.uint8]:
         around = block.grown(1) & self._cells
         fine, fine_around = block.scaled(self.labels_per_cell), around.scaled(self.labels_per_cell)
@@ -240,6 +260,9 @@ class TissueMap:
             np.maximum(best, chance, out=best)
         novel = finer(self.novel[_of(around)].astype(np.float32))
         np.copyto(labels, UNCLASSIFIED, where=novel > 0.5)
+        if self.corrections:
+            said = self._corrected(self.grid, fine)
+            np.copyto(labels, said, where=said > 0)
         labels *= self.tissue.on(self.grid, fine)
         if self.region is not None:
             labels *= rasterize([self.region.buffer(self.grid.cell_px)], self.grid, fine)

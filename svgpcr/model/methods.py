@@ -9,6 +9,7 @@ from svgpcr.errors import OptionError
 from svgpcr.model import METHODS
 from svgpcr.model.baselines.network import Network
 from svgpcr.model.interface import Classifier, Fit, Run, TrainingSet
+from svgpcr.model.refinement import BASE, OWN, RefinedClassifier, Refinement, part
 from svgpcr.model.svgp.classifier import GPClassifier
 
 
@@ -34,6 +35,8 @@ def fit(
 def restore(method: str, tensors: Mapping[str, torch.Tensor], device: torch.device) -> Classifier:
     """The classifier whose `tensors()` these are."""
     moved = {name: tensor.to(device) for name, tensor in tensors.items()}
+    if own := part(moved, OWN):
+        return RefinedClassifier(restore(method, part(moved, BASE), device), Refinement(**own))
     return GPClassifier(**moved) if method.startswith("svgp") else Network.from_tensors(moved)
 
 

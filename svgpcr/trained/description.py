@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from svgpcr.features.spec import FeatureSpec
 from svgpcr.trained.baseline import Baseline
+from svgpcr.trained.corrected import CorrectedArea
 from svgpcr.trained.record import CrowdRecord
 
 
@@ -33,6 +34,8 @@ class Description:
     """What a published model keeps of its crowd."""
     baseline: Baseline | None = None
     """None for a model of format 1, which cannot judge a slide."""
+    corrections: tuple[CorrectedArea, ...] = ()
+    """What its maps follow exactly. A published model has none."""
     training_key: str = ""
     """Stands for the drawings and settings that the model was trained on."""
 

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from safetensors import SafetensorError
+from shapely.geometry.base import BaseGeometry
 from torch import Tensor
 
 from svgpcr import __version__
@@ -21,6 +22,7 @@ from svgpcr.features.pca import Projection
 from svgpcr.model.methods import restore
 from svgpcr.options import METHODS
 from svgpcr.output import refuse_to_replace, written_whole
+from svgpcr.slides.slide import Slide
 from svgpcr.trained import formats
 from svgpcr.trained.description import Description
 from svgpcr.trained.formats.format2 import dump
@@ -63,8 +65,15 @@ class TissueModel(Description):
         """Stands for all that shapes a map, so publishing a model leaves it as it was."""
         return formats.model_hash(self, self._tensors())
 
+    def corrections_on(self, slide: Slide) -> list[tuple[str, BaseGeometry]]:
+        """The class and area of each. Where two overlap, the later one counts."""
+        on_slide = (one for one in self.corrections if one.slide == slide.fingerprint)
+        return [(one.name, one.geometry) for one in on_slide]
+
     def anonymous(self) -> "TissueModel":
-        return replace(self, crowd=None, published_totals=self.trained_on, training_key="")
+        return replace(
+            self, crowd=None, published_totals=self.trained_on, corrections=(), training_key=""
+        )
 
     def save(self, path: Path | str) -> None:
         require_model_place(path)
@@ -173,6 +182,7 @@ def _check_parts_fit(model: TissueModel) -> None:
         and (widths is None or sum(widths) == len(model.projection.matrix))
         and (totals is None or len(totals.area_mm2) == len(model.classes))
         and (seen is None or len(seen.mean) == len(seen.deviation) == features.shape[1])
+        and all(one.name in model.classes for one in model.corrections)
         and model.hash
     ):
         raise ValueError("its parts do not belong together")

@@ -112,7 +112,7 @@ class Mapper:
                 blocks=tuple(block.moved(-cells.left, -cells.top) for block in blocks),
                 options=options,
                 comparison=comparisons[index],
-            )
+            ).following(model.corrections_on(slide))
             for index, model in enumerate(self._models)
         ]
         if not person:
@@ -155,13 +155,18 @@ class Mapper:
 
     @torch.no_grad()
     def _scored(self, slide: PreparedSlide, block: Box, wanted: Mask, step_px: int) -> Scored:
-        smoothing = SMOOTHING_CELLS if step_px <= COARSEST_SMOOTHED_STEP_PX else 1
+        smoothing = smoothing_at(step_px)
         around = block.grown(smoothing // 2)
         tissue = torch.from_numpy(slide.has_tissue(slide.grid(step_px), around)).to(slide.device)
         features = self._extractor.engine.dense(slide, around, step_px, self._scorer.projection)
         counted = torch.from_numpy(wanted).to(slide.device)
         scored, tally = self._scorer(features, tissue, counted, smoothing)
         return scored.cpu().numpy(), tally.float().cpu().numpy()
+
+
+def smoothing_at(step_px: int) -> int:
+    """The side, in cells, of the square over which probabilities are averaged."""
+    return SMOOTHING_CELLS if step_px <= COARSEST_SMOOTHED_STEP_PX else 1
 
 
 def _wanted(slide: PreparedSlide, grid: Grid, cells: Box, near: BaseGeometry) -> Mask:

@@ -15,11 +15,21 @@ from svgpcr_cli.terminal import progress_bars
 @click.command()
 @click.argument("study")
 @output_file("The model file to write.")
+@click.option(
+    "--corrections",
+    metavar="PERSON",
+    help="Whose corrections the maps follow and learn from. Without it, they are ordinary votes.",
+)
 @with_options("options", TrainOptions)
 @with_options("reading", SlideOptions)
 @with_options("run", RunOptions, "device", "precision", "weights")
 def train(
-    study: str, output: Path, options: TrainOptions, reading: SlideOptions, run: RunOptions
+    study: str,
+    output: Path,
+    corrections: str | None,
+    options: TrainOptions,
+    reading: SlideOptions,
+    run: RunOptions,
 ) -> None:
     """Learn a tissue classifier, and everyone's reliability, from STUDY.
 
@@ -27,11 +37,15 @@ def train(
     """
     opened, keywords = open_study(study, reading), as_keywords(options, run)
     with progress_bars() as progress:
-        model = svgpcr.train(opened, output=output, progress=progress, **keywords)
-    crowd = model.crowd
-    assert crowd is not None
-    click.echo(
-        f"Wrote {output}: {', '.join(model.classes)}, learnt from {len(model.annotators)} "
-        f"annotator(s) on {len({work.slide for work in crowd.work})} slide(s), using "
-        f"{crowd.used_share:.0%} of the drawn area."
-    )
+        model = svgpcr.train(
+            opened, corrections=corrections, output=output, progress=progress, **keywords
+        )
+    summary = f"Wrote {output}: {', '.join(model.classes)}"
+    if crowd := model.crowd:
+        summary += (
+            f", learnt from {len(model.annotators)} annotator(s) on "
+            f"{len({work.slide for work in crowd.work})} slide(s), using "
+            f"{crowd.used_share:.0%} of the drawn area"
+        )
+    followed = f" It follows the corrections of {corrections}." if model.corrections else ""
+    click.echo(f"{summary}.{followed}")

@@ -101,6 +101,7 @@ def is_anonymous_model(content: bytes) -> bool:
     try:
         header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
         record = json.loads(header["__metadata__"]["svgpcr"])
-        return json.loads(record["description"])["crowd"] is None
+        description = json.loads(record["description"])
+        return description["crowd"] is None and not description.get("corrections")
     except (ValueError, LookupError, TypeError):
         return False

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from svgpcr.annotations.formats.format import Format
@@ -18,6 +19,8 @@ NO_GROUP = "default"
 """HistomicsUI's name for the group of shapes that were given none."""
 ADOPTED = "adopted"
 """A person makes a layer of ours hers by correcting it and starting its name with this word."""
+CORRECTIONS = "corrections"
+"""Starts the name of a document that its author's own maps follow."""
 
 
 def read_documents(content: Any, source: str) -> list[Drawing]:
@@ -54,11 +57,12 @@ def _read_document(document: Mapping[str, Any], source: str) -> Drawing:
             return Drawing(source, is_prediction=True, is_corrected=is_corrected)
         # It was stored by whoever ran the job, who need not be the one who adopted it.
         creator, name = editor or creator, ""
-    sketch = Sketch(source)
+    sketch, holds_corrections = Sketch(source), folded(name).startswith(CORRECTIONS)
     for number, element in enumerate(body["elements"], 1):
         with reading(source, f"element {number} of {name!r}"):
-            _add_element(sketch, element, name)
-    return sketch.finished(creator=creator or None, named=named or None)
+            _add_element(sketch, element, "" if holds_corrections else name)
+    drawing = sketch.finished(creator=creator or None, named=named or None)
+    return replace(drawing, holds_corrections=holds_corrections)
 
 
 def _add_element(sketch: Sketch, element: Mapping[str, Any], document_name: str) -> None:

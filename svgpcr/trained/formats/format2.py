@@ -14,6 +14,7 @@ from torch import Tensor
 from svgpcr.features.spec import BackboneSpec, FeatureSpec, Layer, Pooling
 from svgpcr.slides.stain import LabStatistics
 from svgpcr.trained.baseline import Baseline
+from svgpcr.trained.corrected import CorrectedArea
 from svgpcr.trained.description import Description, TrainedOn
 from svgpcr.trained.formats.format1 import PoolingRecord, StainRecord
 from svgpcr.trained.record import Amount, Count, CrowdRecord, Frozen
@@ -66,6 +67,7 @@ class ModelRecord(Frozen):
     published_totals: TotalsRecord | None
     training_key: str
     baseline: Baseline | None = None
+    corrections: tuple[CorrectedArea, ...] = ()
 
 
 def dump(model: Description) -> str:
@@ -93,6 +95,7 @@ def parse(text: str) -> Description:
         crowd=record.crowd,
         published_totals=TrainedOn(**dict(totals)) if totals else None,
         baseline=record.baseline,
+        corrections=record.corrections,
         training_key=record.training_key,
     )
 

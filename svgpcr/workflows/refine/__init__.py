@@ -1,0 +1,1 @@
+"""Corrections: one person's strokes, which her own maps follow and her model learns from."""
