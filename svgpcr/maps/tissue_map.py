@@ -35,6 +35,8 @@ from svgpcr.slides.tissue import TissueMask
 if TYPE_CHECKING:
     import pandas as pd
 
+LABELS_PER_CELL = 2
+"""Each way. Probabilities are interpolated, so borders run between the cells' centres."""
 DOUBT_BANDS = {"somewhat uncertain": 0.5, "very uncertain": 0.8}
 """The least uncertainty of each band."""
 
@@ -62,8 +64,6 @@ class TissueMap:
     corrections: Sequence[tuple[str, BaseGeometry]] = ()
     """The class and area of each that `labels` follow."""
 
-    labels_per_cell: ClassVar[int] = 2
-    """Each way. Probabilities are interpolated, so borders run between the cells' centres."""
     title: ClassVar[str] = "SVGPCR tissue map"
     blank: ClassVar[str] = "no tissue"
     """What the label 0 means."""
@@ -103,14 +103,14 @@ class TissueMap:
     @property
     def grid(self) -> Grid:
         """That of `labels`."""
-        return replace(self.cell_grid, cell_px=self.cell_grid.cell_px / self.labels_per_cell)
+        return replace(self.cell_grid, cell_px=self.cell_grid.cell_px / LABELS_PER_CELL)
 
     @cached_property
     def labels(self) -> NDArray[np.uint8]:
         """(row, column): 0 for no tissue, i + 1 for `classes[i]`, or `UNCLASSIFIED`."""
-        labels = disk_zeros(self._cells.scaled(self.labels_per_cell).shape)
+        labels = disk_zeros(self._cells.scaled(LABELS_PER_CELL).shape)
         for block, found in zip(self.blocks, readers().map(self._labels, self.blocks), strict=True):
-            labels[_of(block.scaled(self.labels_per_cell))] = found
+            labels[_of(block.scaled(LABELS_PER_CELL))] = found
         return labels
 
     @cached_property
@@ -232,7 +232,7 @@ class TissueMap:
         return Box(0, 0, self.probabilities.shape[1], self.probabilities.shape[0])
 
     def _tiles(self) -> LabelTiles:
-        blocks = (block.scaled(self.labels_per_cell) for block in self.blocks)
+        blocks = (block.scaled(LABELS_PER_CELL) for block in self.blocks)
         return [(block, self.labels[_of(block)]) for block in blocks], self.grid
 
     def _attributes(self, kind: str) -> dict[str, Any]:
@@ -246,7 +246,7 @@ class TissueMap:
 
     def _labels(self, block: Box) -> NDArray[np.uint8]:
         around = block.grown(1) & self._cells
-        fine, fine_around = block.scaled(self.labels_per_cell), around.scaled(self.labels_per_cell)
+        fine, fine_around = block.scaled(LABELS_PER_CELL), around.scaled(LABELS_PER_CELL)
 
         def finer(plane: NDArray[Any]) -> NDArray[Any]:
             size = fine_around.width, fine_around.height

@@ -71,6 +71,22 @@ def test_a_stored_model_is_described_and_scored_on_a_folder(
     assert by_slide == rows_of((tmp_path / "by_slide.csv").read_bytes())
 
 
+def test_the_consensus_of_a_folder_is_written_locally(
+    clicked, careful, careless, svgpcr, logged_in, tmp_path
+):
+    logged_in(careful)
+    model, study = f"girder:{clicked.model['_id']}", f"girder:{clicked.folder['_id']}"
+
+    svgpcr("consensus", study, "--model", model, "-o", tmp_path)
+
+    assert {path.stem for path in tmp_path.glob("*.labels.tiff")} == {
+        f"slide-{number}.labels" for number in (1, 2)
+    }
+    assert json.loads((tmp_path / "slide-2.json").read_bytes())["elements"]
+    pairs = pd.read_csv(tmp_path / "dice.csv")
+    assert {careful.login, careless.login} <= {*pairs.annotator_a, *pairs.annotator_b}
+
+
 def test_patients_come_from_slides_csv_or_else_from_metadata(lead, folder, generated):
     given = {"a": {"patient": "Lee"}, "b": {"PatientID": " LEE"}, "c": {"patient_id": 7}}
     given |= {"d": {"patient": "N/A"}, "e": {"patient": "overruled"}}

@@ -47,8 +47,9 @@ class Drawings:
         return [tiles[index] for index in np.unique(touched)]
 
     def pieces(self, tile: Box) -> Iterator[Piece]:
+        """They are cut at even rows and columns."""
         near = self._tree.query(shapely.box(*self._grid.bounds(tile)))
         people = np.unique(self._owner[near])
-        for cells in tile.split(math.isqrt(MOST_VOTES // len(people))):
+        for cells in tile.tiles(2 ** int(math.log(MOST_VOTES / len(people), 4))):
             said = [rasterize(self._shapes[person], self._grid, cells) for person in people]
             yield cells, people, np.stack(said)

@@ -25,7 +25,7 @@ from svgpcr.study.survey import survey
 from svgpcr.workflows.consensus import drawings, workflow
 from svgpcr.workflows.consensus.truth import Truth, consensus_document
 
-GRID, CELLS = Grid(4), Box(0, 0, 192, 192)
+GRID, CELLS = Grid(2), Box(0, 0, 384, 384)
 
 
 @pytest.fixture(scope="module")
@@ -83,14 +83,17 @@ def test_a_slides_files_tell_one_story(written, small_study):
     assert is_untouched(document) and document["attributes"]["svgpcr"]["kind"] == "consensus"
     assert len(features) == len(document["elements"])
     assert np.mean(as_cells(shapes_in(document, classes), classes) == labels) > 0.999
-    np.testing.assert_array_equal(chances.sum(axis=0), 255 * (labels > 0))
-    np.testing.assert_array_equal((chances.argmax(axis=0) + 1) * (labels > 0), labels)
+    quads = labels.reshape(192, 2, 192, 2)
+    lowest, highest = quads.min(axis=(1, 3)), quads.max(axis=(1, 3))
+    np.testing.assert_array_equal(chances.sum(axis=0), 255 * (highest > 0))
+    is_plain = (lowest == highest) & (lowest > 0)
+    assert np.mean((chances.argmax(axis=0) + 1 == lowest)[is_plain]) > 0.9999
     legend = read_description(written / "slide-1.labels.tiff")
-    assert (legend["cell_px"], legend["left_px"], legend["top_px"]) == (4, 0, 0)
+    assert (legend["cell_px"], legend["left_px"], legend["top_px"]) == (2, 0, 0)
     assert [legend["labels"][code] for code in "0123"] == ["not drawn", *classes]
     row = library.measure(written).to_frame().iloc[0]
     assert (row.slide, row.verdict) == ("slide-1", "ok")
-    assert row.tumor_mm2 == pytest.approx(np.sum(labels == 3) * 0.002**2)
+    assert row.tumor_mm2 == pytest.approx(np.sum(labels == 3) * 0.001**2)
 
 
 def test_it_keeps_to_what_was_drawn(model, surveyed, small_study):
@@ -111,7 +114,7 @@ def test_it_keeps_to_what_was_drawn(model, surveyed, small_study):
 
 def test_an_experts_outline_comes_back_exactly_whatever_lies_under_it(model, surveyed):
     disc = shapely.Point(120, 120).buffer(119)
-    assert Truth(model, surveyed).map("slide-1").tissue.on(GRID, CELLS)[10:16, 10:16].sum() == 0
+    assert Truth(model, surveyed).map("slide-1").tissue.on(GRID, CELLS)[20:32, 20:32].sum() == 0
     drawn = {"expert": {"lymphocytes": disc}, "other": {"tumor": disc.buffer(-9)}}
     overruled = with_drawings(surveyed, drawn, experts=("expert",))
 
