@@ -20,15 +20,15 @@ from svgpcr.simulate.crowds import named_crowds
 from svgpcr.tables import write_csv
 
 CLASSES = "tumor", "stroma"
-TISSUES = "colon_glands", "colon_biopsies", "lung"
+TISSUES = "colon_glands", "colon_biopsies"
+"""A0D2 is one patient, and the lung fields are not labelled in full, so neither gets intervals."""
 GLAND_GROUPS = 4
 """A fold of the glands has only eight patients, which is too few for an interval."""
 
 
 def rounds(tissue: str, use: str) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
-    """The fields to train on and to score. In lung, each field counts as a patient."""
+    """The fields to train on, and those to score."""
     index = pd.read_csv(DATA / "tissue" / tissue / "index.csv", dtype={"field": str})
-    index["patient"] = index.patient.fillna(index.field).astype(str)
     group = pd.factorize(index.patient)[0] % GLAND_GROUPS if "glands" in tissue else index.fold
     for held in np.unique(group[index.use == use]):
         yield (

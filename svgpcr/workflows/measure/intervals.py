@@ -1,8 +1,8 @@
 """Intervals for a new slide's shares, from the errors on held-out patients.
 
-They are split conformal intervals. With n patients, the margin is the least absolute error that
-0.9 (n + 1) of them stay within, so they cover 90% of slides from new patients of the same kind,
-whatever the errors' distribution. A patient's slides share one vote.
+They are split conformal intervals. With n slides, the margin is the least absolute error that
+0.9 (n + 1) of them stay within, so they cover 90% of new slides of the same kind, whatever the
+errors' distribution. In that count, every patient's slides together weigh the same.
 """
 
 import csv
@@ -77,5 +77,5 @@ def margin(errors: Sequence[float], patients: Sequence[Hashable]) -> float:
     """From each slide's absolute error, and its patient."""
     slides, order = Counter(patients), np.argsort(errors)
     votes = np.cumsum([1 / slides[patients[index]] for index in order])
-    enough = np.flatnonzero(votes >= COVERAGE * (len(slides) + 1) - 1e-9)
+    enough = np.flatnonzero(votes / len(slides) >= COVERAGE * (1 + 1 / len(errors)) - 1e-9)
     return errors[order[enough[0]]] if len(enough) else math.inf

@@ -48,3 +48,13 @@ def test_only_enough_patients_drawn_in_full_give_an_interval(
     assert ("tumor_share_low" in row) == has_interval != bool(measured.warnings)
     if has_interval:
         assert [row.tumor_share_low, row.tumor_share_high] == pytest.approx([0.87, 1])
+
+
+@pytest.mark.parametrize("likeness", [0, 0.5, 1])
+def test_coverage_holds_however_alike_one_patients_slides_are(likeness):
+    random = np.random.default_rng(0)
+    shared, own = random.normal(size=(1000, 13, 1)), random.normal(size=(1000, 13, 3))
+    errors = np.abs(likeness * shared + (1 - likeness) * own)
+    patients = np.arange(12).repeat(3)
+    covered = [study[0] <= margin(study[1:].ravel(), patients) for study in errors]
+    assert np.mean(covered) == pytest.approx(0.91, abs=0.03)
