@@ -129,5 +129,10 @@ class Run:
         return torch.tensor(array, dtype=torch.float32, device=self.device)
 
 
+def least_share(n_classes: int) -> float:
+    """A class that is rarer than this in training is favoured no further."""
+    return min(0.05, 0.5 / n_classes)
+
+
 def to_array(tensor: torch.Tensor) -> Floats:
     return tensor.detach().cpu().numpy().astype(np.float64)

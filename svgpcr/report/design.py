@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from svgpcr.report.evidence import LEAST_CELLS, LEAST_REGIONS, has_working_expert, linked, undecided
+from svgpcr.report.evidence import LEAST_CELLS, has_working_expert, is_brief, linked, undecided
 from svgpcr.report.habits import joined, percent
 from svgpcr.report.people import Person
 from svgpcr.trained.record import CrowdRecord
@@ -62,9 +62,9 @@ def _of_people(record: CrowdRecord, people: list[Person]) -> Iterator[WeakPoint]
             "report says how much of it is right, but what they would miss cannot be known.",
             "Ask them to label all the tissue in a few regions.",
         )
-    if brief := [person for person in crowd if record.regions_of(person.place) < LEAST_REGIONS]:
+    if brief := [person for person in crowd if is_brief(record, person.place)]:
         yield WeakPoint(
-            f"Fewer than {LEAST_REGIONS} regions were drawn by {names(brief)}, "
+            f"Only one small region, or less, was drawn by {names(brief)}, "
             "so their figures could change much.",
             "Give them more regions before you judge them.",
         )

@@ -10,7 +10,9 @@ LEAST_CELLS = 10
 """With fewer cells of a class than this, a person's figures for it are only the prior."""
 LEAST_SHARED = 0.02
 """Less overlap than this is what neighbouring outlines have along their borders."""
-LEAST_REGIONS = 3
+LEAST_SQUARES = 3
+"""Of 128 µm, in which a person met a class."""
+SMALL_MM2 = 0.1
 MARKED = 0.15
 """A confusion this common is a habit. Careful people stay below it, borders included."""
 
@@ -22,10 +24,19 @@ def fills(record: CrowdRecord, place: int) -> bool:
     return bool(np.count_nonzero(np.sum(record.cells[place], axis=1)) > 1)
 
 
+def is_brief(record: CrowdRecord, place: int) -> bool:
+    """Whether a person drew one small region, or less."""
+    hers = [work for work in record.work if work.annotator == place]
+    is_one = (
+        sum(work.regions for work in hers) < 2 and sum(sum(w.area_mm2) for w in hers) < SMALL_MM2
+    )
+    return is_one or max(record.regions[place]) < LEAST_SQUARES
+
+
 def has_working_expert(record: CrowdRecord) -> bool:
     """Whether an expert drew enough, of two classes, to settle the others' disputes."""
     places = map(record.annotators.index, record.experts)
-    return any(sorted(record.regions[place])[-2] >= LEAST_REGIONS for place in places)
+    return any(sorted(record.regions[place])[-2] >= LEAST_SQUARES for place in places)
 
 
 def undecided(record: CrowdRecord) -> list[list[int]]:
@@ -36,7 +47,7 @@ def undecided(record: CrowdRecord) -> list[list[int]]:
     if has_working_expert(record):
         return []
     crowd = {place for place, name in enumerate(record.annotators) if name not in record.experts}
-    heard = {place for place in crowd if record.regions_of(place) >= LEAST_REGIONS}
+    heard = {place for place in crowd if not is_brief(record, place)}
     heard = heard if len(heard) > 1 else crowd
 
     def compares(pair: Pair) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from svgpcr.maps.dice import dice_of
-from svgpcr.report.evidence import LEAST_CELLS, LEAST_REGIONS, LEAST_SHARED, fills, undecided
+from svgpcr.report.evidence import LEAST_CELLS, LEAST_SHARED, fills, is_brief, undecided
 from svgpcr.trained.record import CrowdRecord
 
 Array = NDArray[np.float64]
@@ -189,6 +189,4 @@ def _too_little(drawn_mm2: float, cells: float) -> str:
 def _doubt(record: CrowdRecord, place: int) -> str:
     if record.shared[place] < LEAST_SHARED:
         return "no region is shared with anyone"
-    if record.regions_of(place) < LEAST_REGIONS:
-        return f"fewer than {LEAST_REGIONS} regions were drawn"
-    return ""
+    return "only one small region, or less, was drawn" if is_brief(record, place) else ""

@@ -125,7 +125,7 @@ def sample_cells(
     items, rims, n_classes = is_item[chosen], is_rim[chosen], len(survey.classes)
     counts, weight = [each.counts for each in voted], 1 / chances[is_item]
     coverage = coverage_of(survey, grids, counts, is_whole=len(blocks) == len(drawn))
-    is_undrawn = ~said[is_rim].any(axis=1)
+    is_undrawn = np.count_nonzero(said[is_rim], axis=1) == 0
     data = TrainingSet(
         features=projected[items],
         votes=as_votes(said[is_item], n_classes),

@@ -127,4 +127,4 @@ def inclusion_chances(said: NDArray[np.uint8], most_cells: int) -> NDArray[np.fl
     while chances @ cost > 1:
         rate *= 0.95
         chances = np.clip(rate * np.sqrt(voters), np.minimum(least, 1), 1)
-    return chances
+    return np.asarray(chances)

@@ -11,8 +11,6 @@ from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-REGION_MM2 = 0.05
-
 Share = Annotated[float, Field(ge=0, le=1)]
 Amount = Annotated[float, Field(ge=0, le=1e15)]
 Count = Annotated[int, Field(ge=0, le=10**15)]
@@ -108,11 +106,6 @@ class CrowdRecord(Frozen):
     """How far people who give a cell the same label err together."""
     odds: tuple[Share, ...] = ()
     """(true,): the classes' shares in what the classifier learnt from, if they are not `mix`."""
-
-    def regions_of(self, annotator: int) -> float:
-        """How many separate regions a person drew on. A large one counts as several."""
-        hers = (work for work in self.work if work.annotator == annotator)
-        return sum(max(work.regions, sum(work.area_mm2) / REGION_MM2) for work in hers)
 
     @model_validator(mode="after")
     def _check_shapes(self) -> Self:

@@ -12,7 +12,7 @@ from svgpcr.features.novelty import fit_novelty
 from svgpcr.hardware import choose_device
 from svgpcr.maps.comparison import fit_baseline
 from svgpcr.model import methods
-from svgpcr.model.interface import Fit
+from svgpcr.model.interface import Fit, least_share
 from svgpcr.options import RunOptions, TrainOptions
 from svgpcr.progress import Progress, silent
 from svgpcr.sampling.cells import CellSample, sample_cells
@@ -21,9 +21,8 @@ from svgpcr.trained.model import TissueModel
 from svgpcr.trained.recording import record_crowd
 from svgpcr.trained.self_check import self_check
 
-LEAST_SHARE = 0.05
-"""A class that is rarer than this in training is favoured no further."""
 UNFILLED_WEIGHT = 0.1
+"""The regions filled may be few, so all other drawn cells count this much, as an even mix."""
 
 
 def train(
@@ -88,10 +87,9 @@ def _class_weights(sample: CellSample, fit: Fit, options: TrainOptions) -> tuple
         return (1.0,) * len(fit.odds)
     data = sample.data
     is_filled = data.votes.where(sample.coverage.fills[data.votes.annotator]).voters() > 0
-    # The regions filled may be few, so all the rest is counted too, as an even mix.
     mix = np.where(is_filled[:, None], fit.true_label_proba, 1 / len(fit.odds))
     mix = np.average(mix, axis=0, weights=data.weight * np.where(is_filled, 1, UNFILLED_WEIGHT))
-    wanted, learnt = np.maximum([mix, fit.odds], min(LEAST_SHARE, 0.5 / len(mix)))
+    wanted, learnt = np.maximum([mix, fit.odds], least_share(len(mix)))
     return tuple((wanted**0.5 / learnt).round(3).tolist())
 
 

@@ -26,7 +26,7 @@ def test_it_is_bayes_rule_with_confusion_matrices_for_people_who_draw_everything
 def test_equal_votes_that_err_together_count_once():
     even = np.full((1, 2), 0.5)
     one, three = (Purity(TABLE, MIX, 1).posterior(even, on_one_cell(*[0] * n)) for n in (1, 3))
-    assert one == pytest.approx(three) == pytest.approx(TABLE[0, :1])
+    np.testing.assert_allclose([one, three], [TABLE[0, :1]] * 2)
     assert Purity(TABLE, MIX, 0).posterior(even, on_one_cell(0, 0, 0))[0, 0] > 0.8
 
 

@@ -62,7 +62,7 @@ def test_the_policy_would_stop_markup_that_slipped_through(three, report_of, ope
         }"""
     )
     assert set(violated) == {"script-src-elem", "style-src-elem", "img-src"}
-    assert page.title() == "Annotation report"
+    assert page.title() == "Annotation report · study"
 
 
 def test_three_people_get_every_section_styled_and_pictured(three, report_of, opened):

@@ -31,7 +31,7 @@ def test_feedback_names_and_pictures_nobody_else(three, svgpcr, opened, tmp_path
         for place, png in example.drawn_png.items():
             assert (png.encode() in written) == (crowd.annotators[place] == "overcalls-tumor")
     shown = opened(page)
-    assert shown.title() == "Feedback for overcalls-tumor"
+    assert shown.title() == "Feedback for overcalls-tumor · study"
     assert "“tumor”" in shown.locator("#habit .finding").inner_text()
 
 
@@ -85,7 +85,7 @@ def test_a_published_model_holds_nothing_of_people_or_slides(three, generated, s
 
     for path, folder in (three.model, tmp_path / "before"), (published, tmp_path / "after"):
         svgpcr("predict", path, generated.held_out, "-o", folder, "--region", "300,300,160,160")
-    first, second = (path.read_bytes() for path in tmp_path.glob("*/unseen.json"))
+    first, second = (path.read_bytes() for path in tmp_path.glob("*/unseen*.json"))
     assert first == second and b"polyline" in first
 
     for arguments in ("report", published), ("suggest", published, three.study):
@@ -97,7 +97,7 @@ def test_a_published_model_holds_nothing_of_people_or_slides(three, generated, s
 def test_the_model_is_never_written_over(three, svgpcr, tmp_path, command):
     model = shutil.copyfile(three.model, tmp_path / "model")
 
-    assert "is the model itself" in svgpcr(command, model, "-o", model, status=1).output
+    assert str(model) in svgpcr(command, model, "-o", model, status=1).output
     assert model.read_bytes() == three.model.read_bytes()
 
 

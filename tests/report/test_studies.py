@@ -198,6 +198,6 @@ def test_someone_who_drew_one_region_is_weakly_known(trained_on, report_of):
     report = report_of(trained)
 
     doubts = [row["weakly_known"] for row in report.table("people")]
-    assert doubts == ["", "", "fewer than 3 regions were drawn"]
+    assert doubts == ["", "", "only one small region, or less, was drawn"]
     page = report.page.read_text(encoding="utf-8")
     assert f"<bdi>{trained.study.name}</bdi>, trained on {date.today()}" in page

@@ -9,32 +9,29 @@ from numpy.typing import NDArray
 from torch.nn.functional import one_hot
 
 from svgpcr.model.drawings.weights import Targets
-from svgpcr.model.interface import Run, to_array
-from svgpcr.model.svgp.gp import initial_gp
+from svgpcr.model.interface import Run, least_share, to_array
+from svgpcr.model.svgp.gp import FIXED_KERNEL, initial_gp
 from svgpcr.model.votes import Floats, Indices
 
 FOLDS = 4
 STEPS = 25
-VARIANCE = 2.5
-"""The kernel's. It is low, so that the classifier learns kinds of tissue and not places."""
 
 
 class HeldOut:
-    """The Gaussian process at its posterior's mode, under its first kernel, fitted fold by fold."""
+    """The Gaussian process at its posterior's mode, under the fixed kernel, fitted fold by fold."""
 
     @torch.no_grad()
     def __init__(
         self, features: NDArray[np.float32], region: Indices, n_classes: int, run: Run
     ) -> None:
         points = run.tensor(features)
-        gp = initial_gp(points, run.order(len(points)), n_classes, run.n_inducing)
-        gp.kernel.outputscale = VARIANCE
+        gp = initial_gp(points, run.order(len(points)), n_classes, run.n_inducing, FIXED_KERNEL)
         self._projection = torch.cat([gp.project(part) for part in points.split(4096)])
         self._inside = one_hot(torch.tensor(region % FOLDS), FOLDS).T.to(points)
         self._n_classes = n_classes
 
     def likelihood(self, targets: Targets) -> Floats:
-        """(item, class), at the odds of the targets' weights."""
+        """(item, class), at even odds."""
         projection, inside = self._projection, self._inside
         said = one_hot(torch.tensor(targets.label), self._n_classes).T.to(projection)
         everything = torch.tensor(targets.weight).to(projection)
@@ -45,7 +42,9 @@ class HeldOut:
         # A class that was drawn mostly in one place cannot be judged from elsewhere.
         elsewhere = (2 * outside @ said.T / (said @ everything + 1e-9)).clamp(max=1) @ said
         change = ((inside * elsewhere)[:, None] * (fits[1:] - fits[0])).sum(dim=0)
-        return to_array((fits[0] + change).clamp(min=1e-6).T)
+        shares = (said @ everything / everything.sum()).clamp(min=least_share(len(said)))
+        odds = (fits[0] + change).clamp(min=1e-6).T / shares
+        return to_array(odds / odds.sum(dim=1, keepdim=True))
 
 
 def _likeliest_classifiers(

@@ -12,9 +12,10 @@ from svgpcr.model.drawings.weights import Targets, vote_weights
 from svgpcr.model.interface import Rims
 from svgpcr.model.votes import Floats, Votes
 
-LEAST_STEP = 0.3
+LEAST_STEP = 0.25
 """Across an outline, the classifier falls by this share of the way from its class to the others."""
-LEAST_CELLS = 100
+STEP_NOISE = 3
+"""Over a rim of n cells, the step must be larger by this over √n."""
 
 
 def outlined(
@@ -24,8 +25,8 @@ def outlined(
     inside, beside = _mean_of_said(votes, likelihood), _mean_of_said(rims.votes, rim_likelihood)
     others = targets.weight[:, None] * (targets.label[:, None] != np.arange(votes.n_classes))
     elsewhere = (others * likelihood).sum(axis=0) / others.sum(axis=0).clip(1e-9)
-    is_steep = inside - beside > LEAST_STEP * (inside - elsewhere)
-    return np.asarray(is_steep & (inside > elsewhere) & (rims.votes.said() >= LEAST_CELLS))
+    least = LEAST_STEP + STEP_NOISE / np.sqrt(rims.votes.said() + 1e-9)
+    return np.asarray((inside > elsewhere) & (inside - beside > least * (inside - elsewhere)))
 
 
 def rim_targets(

@@ -23,8 +23,8 @@ from svgpcr.model.svgp.training import fit_lesson, fit_published
 from svgpcr.model.votes import Floats
 
 ROUNDS = 2
-SHARPNESS = 1.5
-"""In choosing what to learn from, the held-out classifier counts this much. It is cautious."""
+SHARPNESS = 2
+"""The held-out classifier is too cautious, and so its likelihood is raised to this power."""
 
 
 def fit_svgpcr(data: TrainingSet, run: Run) -> Fit:
@@ -37,7 +37,7 @@ def fit_svgpcr(data: TrainingSet, run: Run) -> Fit:
 
     def judged(targets: Targets) -> list[Floats]:
         """The likelihoods of the drawn cells, and of the rims."""
-        return np.split(held_out.likelihood(targets.evened()), [votes.n_items])
+        return np.split(held_out.likelihood(targets.floored()), [votes.n_items])
 
     # With everyone alike, the majority settles which tissue has which name.
     targets = vote_targets(votes, even_errors(data), 0, truth=None)
@@ -51,17 +51,19 @@ def fit_svgpcr(data: TrainingSet, run: Run) -> Fit:
         return drawn + rim_targets(rims, is_outlined, error, rim_likelihood)
 
     for index in range(ROUNDS):
-        run.on_step(0.5 * (index + 1) / (ROUNDS + 1))
+        run.on_step(0.6 * (index + 1) / (ROUNDS + 1))
         likelihood, rim_likelihood = judged(current_targets())
         purity, truth = fitted_purity(data, purity, likelihood**SHARPNESS)
         error = measured_errors(data, purity, truth)
 
-    final = current_targets().evened()
+    final = current_targets().floored()
     teaches = final.weight > 0
     lesson = Lesson(features[teaches], final.label[teaches], final.weight[teaches])
-    rest = replace(run, on_step=lambda done: run.on_step((1 + done) / 2))
-    fit = fit_lesson(lesson, votes.n_classes, rest)
-    purity, truth = fitted_purity(data, purity, likelihood)
+    # Neighbouring cells are so alike that a kernel learnt on them takes in places, not tissue.
+    are_independent = len(np.unique(data.region)) == votes.n_items
+    rest = replace(run, on_step=lambda done: run.on_step(0.6 + 0.4 * done))
+    fit = fit_lesson(lesson, votes.n_classes, rest, learns_kernel=are_independent)
+    assert truth is not None
     return replace(
         fit,
         reliability=mean_reliability(data, truth),

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svgpcr.model.interface import TrainingSet
+from svgpcr.model.interface import TrainingSet, least_share
 from svgpcr.model.posterior import LEAST_ERROR, Purity
 from svgpcr.model.reliability import trusted_annotators
 from svgpcr.model.votes import Floats, Indices, Votes
@@ -25,10 +25,10 @@ class Targets:
     weight: Floats
     """(item,). It is 0 for an item that teaches nothing."""
 
-    def evened(self) -> "Targets":
-        """The same, with an equal total weight for every class."""
+    def floored(self) -> "Targets":
+        """The same, with the weights of a rare class raised until it can be learnt."""
         totals = np.bincount(self.label, self.weight)
-        scale = totals[totals > 0].mean() / totals.clip(1e-9)
+        scale = np.maximum(1, least_share(len(totals)) * totals.sum() / totals.clip(1e-9))
         return Targets(self.label, self.weight * scale[self.label])
 
     def __add__(self, other: "Targets") -> "Targets":
@@ -88,4 +88,4 @@ def measured_errors(data: TrainingSet, purity: Purity, truth: Floats) -> Floats:
     witnessed = by_others + UNWITNESSED_CELLS / votes.of_each(votes.said())
     wrong = 1 - truth[votes.item, votes.label]
     disputed = votes.said(witnessed * wrong) / votes.said(witnessed).clip(1e-9)
-    return np.maximum(purity.error, disputed)
+    return np.asarray(np.maximum(purity.error, disputed))

@@ -9,9 +9,10 @@ from svgpcr.model.votes import Indices
 
 JITTER = 1e-5
 """Added to the inducing points' correlations, so that coinciding locations do no harm."""
-FIRST_LENGTHSCALE = 0.7
-"""As a share of the median distance between items."""
-FIRST_VARIANCE = 8.0
+FIRST_KERNEL = (0.7, 8.0)
+"""The lengthscale, as a share of the median distance between items, and the variance."""
+FIXED_KERNEL = (1.0, 2.5)
+"""The same for a kernel that is not learnt."""
 
 
 class LatentGP(gpytorch.models.ApproximateGP):  # type: ignore[misc]
@@ -123,7 +124,13 @@ class LatentGP(gpytorch.models.ApproximateGP):  # type: ignore[misc]
         return torch.mul(inverse.T, self.kernel.outputscale.sqrt())
 
 
-def initial_gp(features: torch.Tensor, order: Indices, n_classes: int, n_inducing: int) -> LatentGP:
+def initial_gp(
+    features: torch.Tensor,
+    order: Indices,
+    n_classes: int,
+    n_inducing: int,
+    kernel: tuple[float, float] = FIRST_KERNEL,
+) -> LatentGP:
     """Starts from k-means centres, on the first rows of a random `order`."""
     sample = features[order[: 30 * n_inducing]]
     centres = sample[:n_inducing].clone()
@@ -134,4 +141,5 @@ def initial_gp(features: torch.Tensor, order: Indices, n_classes: int, n_inducin
     distances = torch.pdist(sample[:256])
     distances = distances[distances > 0]
     median = float(distances.median()) if len(distances) else 1.0
-    return LatentGP(centres, n_classes, FIRST_LENGTHSCALE * median, FIRST_VARIANCE)
+    lengthscale, variance = kernel
+    return LatentGP(centres, n_classes, lengthscale * median, variance)

@@ -12,7 +12,7 @@ from svgpcr.model.interface import Fit, Lesson, Run, TrainingSet, to_array
 from svgpcr.model.reliability import mean_reliability, trusted_annotators
 from svgpcr.model.svgp.confusion import Confusion
 from svgpcr.model.svgp.elbo import ItemTerms, item_terms, true_label_posterior
-from svgpcr.model.svgp.gp import initial_gp
+from svgpcr.model.svgp.gp import FIRST_KERNEL, FIXED_KERNEL, initial_gp
 from svgpcr.model.votes import Floats, Indices, Votes
 
 BATCH_SIZE = 1000
@@ -37,21 +37,15 @@ def fit_published(data: TrainingSet, run: Run) -> Fit:
     return fit_svgp(data, run)
 
 
-def fit_svgp(data: TrainingSet, run: Run, weight: Floats | None = None) -> Fit:
+def fit_svgp(data: TrainingSet, run: Run) -> Fit:
     """Climbs the ELBO. With one trusted annotator, this is a plain sparse variational GP."""
-    weight = np.ones(data.votes.n_items) if weight is None else weight
-    training = _Training(data, weight, run)
-    training.shape_kernel()
-    truth = training.settle()
-    run.on_step(1.0)
-    reliability = mean_reliability(data, truth, training.crowd.prior)
-    odds = np.average(truth, axis=0, weights=weight)
-    return Fit(training.gp.folded(), reliability, truth, tuple(training.curve), odds)
+    return _Training(data, np.ones(data.votes.n_items), run, learns_kernel=True).fit()
 
 
-def fit_lesson(lesson: Lesson, n_classes: int, run: Run) -> Fit:
+def fit_lesson(lesson: Lesson, n_classes: int, run: Run, learns_kernel: bool = False) -> Fit:
+    """The same for weighted labels."""
     data = TrainingSet.of_independent_items(lesson.features, Votes.of_one(lesson.label, n_classes))
-    return fit_svgp(data, run, lesson.weight)
+    return _Training(data, lesson.weight, run, learns_kernel).fit()
 
 
 @dataclass(frozen=True)
@@ -62,13 +56,21 @@ class _Batch:
 
 
 class _Training:
-    def __init__(self, data: TrainingSet, weight: Floats, run: Run) -> None:
-        self.run, self.votes, self.weight = run, data.votes, weight
+    def __init__(self, data: TrainingSet, weight: Floats, run: Run, learns_kernel: bool) -> None:
+        self.run, self.data, self.votes, self.weight = run, data, data.votes, weight
         self.features = run.tensor(data.features)
         self.order = run.order(data.votes.n_items)
-        self.gp = initial_gp(self.features, self.order, data.votes.n_classes, run.n_inducing)
+        self.learns_kernel, kernel = learns_kernel, FIRST_KERNEL if learns_kernel else FIXED_KERNEL
+        self.gp = initial_gp(
+            self.features, self.order, self.votes.n_classes, run.n_inducing, kernel
+        )
         self.crowd = Confusion.initial(data.votes, trusted_annotators(data))
         self.curve: list[float] = []
+
+    def fit(self) -> Fit:
+        if self.learns_kernel:
+            self.shape_kernel()
+        return self.settle()
 
     def shape_kernel(self) -> None:
         """Adam on the kernel and the inducing locations, with natural gradients on the rest."""
@@ -92,7 +94,7 @@ class _Training:
             self.run.on_step(0.7 * step / n_steps)
 
     @torch.no_grad()
-    def settle(self) -> Floats:
+    def settle(self) -> Fit:
         """Whole passes under the fixed kernel, until the ELBO is level."""
         gp, whole = self.gp, self._batch(np.arange(self.votes.n_items))
         projection = torch.cat([gp.project(part) for part in self.features.split(4096)])
@@ -107,7 +109,10 @@ class _Training:
             gp.step_mean(projection, terms.slope, PASS_RATE)
             self.crowd = self.crowd.updated(whole.votes, truth * whole.weight[:, None])
             self.run.on_step(0.7 + 0.3 * index / MAX_PASSES)
-        return truth
+        self.run.on_step(1.0)
+        reliability = mean_reliability(self.data, truth, self.crowd.prior)
+        odds = np.average(truth, axis=0, weights=self.weight)
+        return Fit(gp.folded(), reliability, truth, tuple(self.curve), odds)
 
     def _batch(self, items: Indices) -> _Batch:
         return _Batch(self.votes.on(items), self.weight[items] * len(self.order) / len(items))

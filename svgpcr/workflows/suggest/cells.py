@@ -53,7 +53,9 @@ def judged_cells(
         kept = cached_cells(prepared, cells, model.features)
         if kept.any():
             features = model.projection(block_features(extractor, prepared, cells, kept))
-            centres = grid.starting_at(cells).to_base(np.argwhere(kept)[:, ::-1] + 0.5)
+            centres = grid.starting_at(cells).to_base(
+                np.argwhere(kept)[:, ::-1].astype(float) + 0.5
+            )
             said = said_by(people, surveyed.drawn, model.classes, grid, cells)[kept]
             parts.append((centres, head.balanced(features), said))
             tissue_cells += int(prepared.has_tissue(grid, cells).sum())
