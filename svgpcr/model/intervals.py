@@ -18,7 +18,7 @@ VOTES_A_CLUSTER = 5
 """What a cluster is taken to be worth where a mistake is too rare, or clusters too few, to tell."""
 CAUTION = 0.2
 """How much that guess weighs, in units of r(1 − r) a cluster."""
-MOST_VOTES = 60
+MOST_VOTES = 120
 """The true classes are themselves inferred, so no amount of drawing is worth more than this."""
 BY_TRUE, BY_SAID = 0, 1
 """The axis of (said, true) along which shares sum to 1: a confusion matrix, or a purity."""

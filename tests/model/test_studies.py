@@ -62,9 +62,10 @@ def test_the_map_follows_an_expert_against_four_who_share_an_error(clouds, exper
     def called_right(fit):
         return (fit.classifier.probabilities(torch.tensor(disputed)).argmax(1) == 1).float().mean()
 
+    four = votes.where(votes.annotator < 4)
     named = methods.fit("svgpcr", problem.training_set(votes, experts=[4]))
     assert called_right(named) > 0.85
-    assert called_right(methods.fit("svgpcr", problem.training_set(votes))) < 0.7
+    assert called_right(methods.fit("svgpcr", problem.training_set(four))) < 0.3
     np.testing.assert_array_equal(named.reliability[4], np.eye(3))
 
 

@@ -51,7 +51,8 @@ def test_a_fold_is_judged_by_a_regression_on_the_others():
     regression = LogisticRegression(fit_intercept=False, tol=1e-8)
     regression.fit(points[~inside], label[~inside], weight[~inside])
     found = held_out.likelihood(Targets(label, weight))
-    assert found[inside] == pytest.approx(regression.predict_proba(points[inside]), abs=0.01)
+    odds = regression.predict_proba(points[inside]) / np.bincount(label, weight)
+    assert found[inside] == pytest.approx(odds / odds.sum(axis=1, keepdims=True), abs=0.01)
 
 
 def test_a_class_that_one_person_drew_in_one_patch_is_kept():
