@@ -104,10 +104,11 @@ def main(contenders: Sequence[str], keep: Path | None) -> None:
             if file and file.exists():
                 scores.append(json.loads(file.read_text()))
                 continue
-            scores.append([score(contender, crowd, split) for split in splits(tissue)])
+            distinct = itertools.islice(splits(tissue), 1 if tissue == "lung" else 2)
+            scores.append([score(contender, crowd, split) for split in distinct])
             if file:
                 file.write_text(json.dumps(scores[-1]))
-        dice, seconds = np.mean(scores, axis=1).T
+        dice, seconds = np.transpose([np.mean(each, axis=0) for each in scores])
         rows.append([crowd, contender, dice.mean(), *dice, seconds.mean()])
     header = ["Trained on", "", "Mean", *TISSUES, "Training, processor s"]
     print_table("Dice on held-out fields", header, rows)
