@@ -7,7 +7,7 @@ person a draws as c that is truly k. Unlike a confusion matrix, it does not depe
 each class she chooses to draw. Training, the report, the consensus and the review queue all use it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,6 +53,12 @@ class Purity:
     def error(self) -> Floats:
         """(annotator, said): the share of each label that is wrong."""
         return np.asarray(1 - np.einsum("akk->ak", self.table))
+
+    def with_error(self, error: Floats) -> "Purity":
+        """The same mistakes, at the rates `error` (annotator, said)."""
+        right = np.eye(len(self.mix))
+        mistakes = self.table * (1 - right) / self.error.clip(1e-9)[..., None]
+        return replace(self, table=right + error[..., None] * (mistakes - right))
 
     def posterior(self, likelihood: Floats, votes: Votes) -> Floats:
         """q(z) as (item, class), from the classifier's `likelihood` (item, class) at even odds."""

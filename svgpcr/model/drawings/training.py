@@ -55,6 +55,7 @@ def fit_svgpcr(data: TrainingSet, run: Run) -> Fit:
         likelihood, rim_likelihood = judged(current_targets())
         purity, truth = fitted_purity(data, purity, likelihood**SHARPNESS)
         error = measured_errors(data, purity, truth)
+        truth = purity.with_error(error).posterior(likelihood**SHARPNESS, votes)
 
     final = current_targets().floored()
     teaches = final.weight > 0
