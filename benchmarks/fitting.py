@@ -1,6 +1,6 @@
 """How fast SVGPCR fits 60,000 items, against stock gpytorch on the authors' schedule."""
 
-from dataclasses import replace
+from unittest import mock
 
 import gpytorch
 import numpy as np
@@ -10,9 +10,8 @@ from sklearn.metrics import log_loss
 
 from benchmarks.common import print_table, timed
 from svgpcr import SVGPCR
-from svgpcr.model.interface import Run, TrainingSet
 from svgpcr.model.scaling import Scaling
-from svgpcr.model.svgp.training import DEFAULT, fit_svgpcr
+from svgpcr.model.svgp import training
 from svgpcr.model.votes import Votes
 
 ITEMS, SHARED, HELD_OUT, ANNOTATORS, CLASSES = 60_000, 4_000, 20_000, 20, 3
@@ -84,25 +83,20 @@ def main():
         loss = f"{log_loss(truth[ITEMS:], proba):.4f}"
         return name, steps, seconds, stock_s / seconds, accuracy, loss
 
-    model, seconds = timed(lambda: SVGPCR().fit(features[:ITEMS], table))
-    ten_times = replace(
-        DEFAULT,
-        kernel_steps=10 * DEFAULT.kernel_steps,
-        max_passes=10 * (len(model.curve_) - DEFAULT.kernel_steps),
-        tolerance=-np.inf,
-    )
-    data = TrainingSet.of_independent_items(scaled[:ITEMS], votes)
-    long, long_s = timed(lambda: fit_svgpcr(data, Run(), ten_times))
-    long_proba = long.classifier.probabilities(torch.tensor(scaled[ITEMS:])).numpy()
+    def fitted(name, **settings):
+        model, seconds = timed(lambda: SVGPCR(**settings).fit(features[:ITEMS], table))
+        return row(name, len(model.curve_), seconds, model.predict_proba(features[ITEMS:]))
+
+    rows = [fitted("`SVGPCR().fit`"), fitted("`SVGPCR(paper=True).fit`", paper=True)]
+    steps = 10 * training.KERNEL_STEPS
+    with mock.patch.multiple(training, KERNEL_STEPS=steps, TOLERANCE=-np.inf):
+        rows.append(fitted("The same with ten times the steps", paper=True))
     print_table(
         f"Fitting 60,000 items of 512 features, on {torch.get_num_threads()} threads",
         ["Fit", "Steps", "Seconds", "Times as fast", "Held-out accuracy", "Held-out log loss"],
         [
             ("Stock gpytorch, scaled from 100 steps", AUTHORS_STEPS, stock_s, 1, "", ""),
-            row(
-                "`SVGPCR().fit`", len(model.curve_), seconds, model.predict_proba(features[ITEMS:])
-            ),
-            row("Ten times the steps", len(long.curve), long_s, long_proba),
+            *rows,
         ],
     )
 

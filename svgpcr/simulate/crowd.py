@@ -44,8 +44,6 @@ class CrowdWork:
     step_px: int
     truth: Mask
     drawn: Mapping[str, Mask]
-    would_draw: Mapping[str, Mask]
-    """Each person's version of the whole slide, of which `drawn` is their regions."""
 
 
 def simulate_crowd(
@@ -69,45 +67,31 @@ def simulate_crowd(
     n_shared = max(SHARED_AT_LEAST, round(layout.shared * len(regions)))
     in_turn, turns = sum(one.where == "in turn" for one in people), itertools.count(n_shared)
     drawn: list[dict[str, Mask]] = [{} for _ in truths]
-    would_draw: list[dict[str, Mask]] = [{} for _ in truths]
     for person, random in zip(people, randoms, strict=True):
+        would_draw = []
         for slide, truth in enumerate(coarse):
             tissue = Tissue(truth, n_classes, step_um, random, layout.blob_um, layout.border_um)
-            whole = would_draw[slide][person.name] = person.style(tissue) if truth.any() else truth
-            drawn[slide][person.name] = whole * (person.where == "everywhere")
+            would_draw.append(person.style(tissue) if truth.any() else truth)
+            drawn[slide][person.name] = would_draw[slide] * (person.where == "everywhere")
         hers = regions[:n_shared] if person.where in ("in turn", "shared") else []
         if person.where == "in turn":
             hers += regions[next(turns) :: in_turn]
         elif person.where == "a quarter":
             hers = [regions[index] for index in random.permutation(len(regions))[::4]]
         for slide, at in hers:
-            drawn[slide][person.name][at] = would_draw[slide][person.name][at]
-    return [CrowdWork(step_px, *parts) for parts in zip(coarse, drawn, would_draw, strict=True)]
+            drawn[slide][person.name][at] = would_draw[slide][at]
+    return [CrowdWork(step_px, *parts) for parts in zip(coarse, drawn, strict=True)]
 
 
-def true_counts(
-    work: Sequence[CrowdWork], n_classes: int, *, everywhere: bool = False
-) -> dict[str, NDArray[np.int64]]:
-    """Each person's (said, true) cells. With `everywhere`, as if they had drawn on all tissue."""
+def true_counts(work: Sequence[CrowdWork], n_classes: int) -> dict[str, NDArray[np.int64]]:
+    """Each person's (said, true) cells."""
     side = n_classes + 1
     matrices = {}
     for name in work[0].drawn:
-        pairs = [
-            (slide.would_draw if everywhere else slide.drawn)[name].astype(int) * side + slide.truth
-            for slide in work
-        ]
+        pairs = [slide.drawn[name].astype(int) * side + slide.truth for slide in work]
         counts = np.bincount(np.concatenate(pairs, axis=None), minlength=side**2)
         matrices[name] = counts.reshape(side, side)[1:, 1:]
     return matrices
-
-
-def true_reliability(
-    work: Sequence[CrowdWork], n_classes: int, *, everywhere: bool = False
-) -> dict[str, NDArray[np.float64]]:
-    """Each person's (said, true) confusion matrix; NaN for a class that they never met."""
-    counts = true_counts(work, n_classes, everywhere=everywhere)
-    with np.errstate(invalid="ignore"):
-        return {name: cells / cells.sum(axis=0) for name, cells in counts.items()}
 
 
 def coarsened(truth: Mask, step_px: int) -> Mask:

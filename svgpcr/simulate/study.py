@@ -11,15 +11,15 @@ from shapely.geometry.base import BaseGeometry
 
 from svgpcr.annotations.layers import drawing_document
 from svgpcr.output import written_whole
+from svgpcr.simulate import styles
 from svgpcr.simulate.crowd import (
     Layout,
     Person,
     coarsened,
     outlines,
     simulate_crowd,
-    true_reliability,
+    true_counts,
 )
-from svgpcr.simulate.crowds import standard_crowd
 from svgpcr.simulate.slide import CLASSES, COLORS, generate_slide, write_slide
 from svgpcr.simulate.styles import lapses
 
@@ -37,7 +37,22 @@ class Design:
     layout: Layout
 
 
-DEMO = Design(3, 1536, 1152, standard_crowd(CLASSES), Layout(160, 0.2, blob_um=20, border_um=2))
+DEMO = Design(
+    3,
+    1536,
+    1152,
+    (
+        Person("careful-1", styles.careful),
+        Person("careful-2", lapses(0.05)),
+        Person("coarse", styles.coarse),
+        Person("overcalls-tumor", styles.mistakes(0.5, favourite=0)),
+        Person("overcalls-stroma", lapses(0.6, favourite=1)),
+        Person("careless", lapses(0.7)),
+        Person("dabs", styles.dabs, "everywhere"),
+        Person("beds", styles.beds, "everywhere"),
+    ),
+    Layout(160, 0.2, blob_um=20, border_um=2),
+)
 SMALL = Design(
     2,
     768,
@@ -59,8 +74,8 @@ class GeneratedStudy:
     """A slide that nobody drew on, beside the study's folder."""
     truth: Mapping[str, Mapping[str, BaseGeometry]]
     """By slide name, the held-out one's too, and then by class."""
-    reliability: Mapping[str, NDArray[np.float64]]
-    """Each person's true (said, true) matrix, in the order of `classes`."""
+    counts: Mapping[str, NDArray[np.int64]]
+    """What each person really drew, as cells (said, true), in the order of `classes`."""
     classes: tuple[str, ...]
     """Sorted, as a model's are."""
 
@@ -94,11 +109,11 @@ def write_study(
             write_drawing(study, faultless, path.stem, truth[path.stem])
 
     order = np.argsort(CLASSES)
-    reliability = {
+    counts = {
         name: matrix[np.ix_(order, order)]
-        for name, matrix in true_reliability(work, len(CLASSES)).items()
+        for name, matrix in true_counts(work, len(CLASSES)).items()
     }
-    return GeneratedStudy(study, held_out, truth, reliability, tuple(sorted(CLASSES)))
+    return GeneratedStudy(study, held_out, truth, counts, tuple(sorted(CLASSES)))
 
 
 def write_drawing(

@@ -4,21 +4,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-
 from svgpcr.maps.dice import dice, shapes_of
 from svgpcr.maps.tissue_map import TissueMap
 from svgpcr.options import RunOptions, TrainOptions
 from svgpcr.output import Result, files_in
 from svgpcr.progress import Progress, silent
+from svgpcr.report.people import people_of
 from svgpcr.simulate.study import GeneratedStudy, write_study
 from svgpcr.slides.local import LocalSlide
 from svgpcr.study.local import LocalStudy
 from svgpcr.study.survey import Survey, survey
 from svgpcr.workflows.evaluate.figures import Canvas, draw_pictures
 from svgpcr.workflows.mapping import Mapper
-from svgpcr.workflows.report import write_report
+from svgpcr.workflows.report import crowd_of, write_report
 from svgpcr.workflows.train import train
 
 METHODS = {"svgpcr": "SVGPCR", "svgp-mv": "Majority vote"}
@@ -29,9 +27,8 @@ PICTURE_PX = 512
 @dataclass(frozen=True)
 class Demo:
     classes: tuple[str, ...]
-    learnt: Mapping[str, NDArray[np.float64]]
-    """Each person's (said, true) matrix."""
-    true: Mapping[str, NDArray[np.float64]]
+    precision: Mapping[str, tuple[float, float]]
+    """The share of each person's drawing that is right: as learnt, and in truth."""
     dice: Mapping[str, Mapping[str, float]]
     """On the unseen slide, by the method's title and then by class."""
 
@@ -61,8 +58,10 @@ def demo(folder: Path, run: RunOptions = RunOptions(), progress: Progress = sile
     truth = study.truth[study.held_out.stem]
     return Demo(
         classes=model.classes,
-        learnt={person: model.reliability_of(person) for person in study.reliability},
-        true=study.reliability,
+        precision={
+            one.name: (one.precision, study.counts[one.name].trace() / study.counts[one.name].sum())
+            for one in people_of(crowd_of(model))
+        },
         dice={title: dice(shapes_of(each), truth, everywhere=True) for title, each in maps.items()},
     )
 
@@ -78,7 +77,7 @@ def _draw_overview(
         Canvas.of(slide, slide.header.bounds, PICTURE_PX, surveyed.colors)
         for slide in (seen.slide, unseen)
     )
-    people = "careful-1", "overcalls-tumor-4", "careless"
+    people = "dabs", "beds", "careless"
     drawings = {f"{person} drew": first.painted(seen.drawn[person]) for person in people}
     predictions = {title: second.painted(shapes_of(each)) for title, each in maps.items()}
     truth = second.painted(study.truth[study.held_out.stem])

@@ -24,7 +24,7 @@ def lead(girder_server):
 @pytest.fixture(scope="session")
 def crowd(girder_server, generated):
     """By the name of their simulated habit. They may annotate a study, and not write to it."""
-    return {name: Person.new(girder_server, name) for name in sorted(generated.reliability)}
+    return {name: Person.new(girder_server, name) for name in sorted(generated.counts)}
 
 
 @pytest.fixture(scope="session")

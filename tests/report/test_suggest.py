@@ -63,7 +63,7 @@ def test_the_plan_shares_out_undrawn_tissue_evenly(
     suggested(study, "--regions", 2, "--region-um", 60)
 
     plan = read_table(tmp_path / "out/plan.csv")
-    assert Counter(row["annotator"] for row in plan) == dict.fromkeys(generated.reliability, 2)
+    assert Counter(row["annotator"] for row in plan) == dict.fromkeys(generated.counts, 2)
     assert {row["slide"] for row in plan} == {"unseen"}
     led = [box_of(row) for row in plan if row["reason"] == "new tissue"]
     followed = [box_of(row) for row in plan if row["reason"] == "to measure reliability"]

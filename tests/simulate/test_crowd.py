@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from svgpcr.simulate import styles
-from svgpcr.simulate.crowd import Layout, Person, simulate_crowd, true_counts, true_reliability
+from svgpcr.simulate.crowd import Layout, Person, simulate_crowd, true_counts
 from svgpcr.simulate.crowds import named_crowds, standard_crowd
 from svgpcr.simulate.noise import smooth_noise
 
@@ -59,10 +59,9 @@ def test_swapped_names_are_the_wrong_way_round():
     assert counts.argmax(axis=0).tolist() == [1, 0, 2]
 
 
-def test_lapses_come_in_blobs(work):
-    wrong = work[0].would_draw["careless"] != work[0].truth
+def test_lapses_come_in_blobs():
+    wrong = drawn_in(styles.lapses(0.7))[0] != STRIPES[1::2, 1::2]
     assert wrong[3:][wrong[:-3]].mean() > 0.8 > 0.55 > wrong.mean()
-    assert true_reliability(work, 3)["careless"].sum(axis=0) == pytest.approx(1)
 
 
 def test_some_regions_are_shared_and_the_rest_dealt_out_evenly(work):

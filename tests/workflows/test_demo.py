@@ -25,7 +25,7 @@ def test_the_demo_recovers_the_crowd_and_beats_majority_vote(finished):
         for method in ("SVGPCR", "Majority vote")
     )
     assert ours > max(0.9, majority + 0.02)
-    assert float(re.search(r"mean error is (\d\.\d+)", printed)[1]) < 0.03
+    assert float(re.search(r"mean error is (\d\.\d+)", printed)[1]) < 0.05
 
 
 def test_the_demo_leaves_a_study_a_model_a_map_and_a_report(finished, svgpcr):

@@ -31,24 +31,24 @@ def demo(output: Path, run: RunOptions) -> None:
 
         result = workflow.demo(output, run, progress)
 
-    people, errors = [["Annotator", *result.classes]], []
-    for person, true in result.true.items():
-        pairs = zip(result.learnt[person].diagonal(), true.diagonal(), strict=True)
-        people.append([person, *(f"{learnt:.2f} ({real:.2f})" for learnt, real in pairs)])
-        errors.append(abs(result.learnt[person] - true).mean())
+    people = [["Annotator", "learnt", "true"]]
+    people += [
+        [name, *(f"{share:.0%}" for share in both)] for name, both in result.precision.items()
+    ]
+    errors = [abs(learnt - true) for learnt, true in result.precision.values()]
     methods = [["Method", *result.classes, "mean"]]
     for title, dice in result.dice.items():
         scores = [*(dice[name] for name in result.classes), fmean(dice.values())]
         methods.append([title, *(f"{score:.3f}" for score in scores)])
     study, evaluation = (shlex.quote(str(output / name)) for name in ("study", "evaluation"))
     click.echo(f"""\
-{len(result.true)} simulated annotators outlined generated slides. SVGPCR saw only their drawings.
+{len(errors)} simulated annotators outlined generated slides. SVGPCR saw only their drawings.
 
-Reliability: how much of each class a person labels rightly, as learnt (and in truth).
+How much of each person's drawing is right:
 
 {aligned(people)}
 
-Over the whole confusion matrices, the mean error is {fmean(errors):.3f}.
+Over these people, the mean error is {fmean(errors):.3f}.
 
 Dice on a slide that nobody drew on:
 
