@@ -90,7 +90,7 @@ class Viewer:
 
     def run(self) -> str:
         """Presses Run, and returns the new layer's id as soon as it is painted."""
-        known = self.drawn()
+        known = dict.fromkeys(self.page.evaluate("painter.parentView.annotations.pluck('_id')"), 0)
         self.press("Run")
         if "The map is on the slide" not in (outcome := self.outcome()):
             raise AssertionError(outcome)

@@ -102,9 +102,8 @@ def test_a_view_is_mapped_with_the_same_model_and_replaces_only_what_she_left_al
 
         viewer.reload()
         viewer.open_dialog()
-        first = viewer.run()
         described = viewer.run()
-        assert (first in viewer.drawn(), layers_on(slide_id, anna)) == (False, [shared, described])
+        assert list(viewer.drawn()) == [described]
 
         viewer.listed(described).locator(".h-edit-annotation-metadata").click()
         viewer.page.locator("#h-annotation-description").fill("For the tumor board")

@@ -183,7 +183,7 @@
 
     async showRun(job) {
       if (!job) return;
-      this.viewer.refreshLayers(); // The viewer would hear of the job's end too, but seconds later.
+      if (job.hasResult) this.viewer.showNewMapAlone();
       this.notify(...outcomeOf(job), job.warnings);
       await this.describe();
       this.root.scrollTop = this.root.scrollHeight;

@@ -77,6 +77,12 @@
       return new Promise((done) => annotations.once("h:refreshed", done));
     }
 
+    /** Those that stay would otherwise show through it. */
+    async showNewMapAlone() {
+      await this.refreshLayers(); // The viewer would hear of it too, but seconds later.
+      this.hide(this.ownMaps().slice(0, -1).map((map) => map.id));
+    }
+
     warnOfDrawingOn(layer) {
       if (!isMap(layer) || /^\s*adopted/i.test(layer.get("annotation").name) || this.warnedOf === layer.id) return;
       this.warnedOf = layer.id;
