@@ -275,7 +275,8 @@ def test_a_slide_with_no_pixel_size_stops_no_other_and_counts_once_it_has_one(
     Image.open(generated.held_out).save(tmp_path / "bare.png")
     bare = lead.add_slide(clicked.folder, tmp_path / "bare.png")
     try:
-        lead.client.post(f"item/{bare['_id']}/tiles")
+        if "largeImage" not in bare:  # Girder 3 does not do this for a PNG by itself.
+            lead.client.post(f"item/{bare['_id']}/tiles")
         bare = lead.client.getItem(bare["_id"])
         careful.draw(bare, square("tumor", 200, 200))
         log, job = careful.run("TrainSVGPCR", clicked.folder["_id"])

@@ -156,7 +156,7 @@ def test_the_pages_load_the_buttons_script(girder_server):
         assert script in requests.get(f"{girder_server.url}/histomics").text
     else:
         scripts = girder_server.admin.client.get("system/plugin_static_files")["js"]
-        [script] = [path.lstrip("/") for path in scripts if "svgpcr" in path]
+        [script] = [path.lstrip("/") for path in scripts if "svgpcr/button.js" in path]
     assert "Run SVGPCR" in requests.get(f"{girder_server.url}/{script}").text
 
 
