@@ -9,6 +9,7 @@ from svgpcr_client.rest.items import files_of
 from svgpcr_client.rest.server import Record, Server
 from svgpcr_client.results.storage import DRAFT, PRIVATE_FOLDER, ResultFolder
 
+MODEL_KINDS = "model", "refinement"
 DRAFT_LIFE = timedelta(days=1)
 """A younger draft may belong to a job that is still running."""
 
@@ -32,11 +33,12 @@ def outdated(results: ResultFolder, age: timedelta, latest_too: bool = False) ->
     """
     now = datetime.now(UTC)
     chosen = results.orphaned_pixelmaps()
-    studies_with_a_model = set()
-    for item in results.items("cache", "model", DRAFT):
+    seen = set()
+    for item in results.items("cache", *MODEL_KINDS, DRAFT):
         mark = mark_of(item)
-        if mark["kind"] == "model" and not latest_too and mark["study"] not in studies_with_a_model:
-            studies_with_a_model.add(mark["study"])
+        series = mark["kind"], mark.get("study")
+        if mark["kind"] in MODEL_KINDS and not latest_too and series not in seen:
+            seen.add(series)
         elif now - _last_written(results.server, item) >= (
             DRAFT_LIFE if mark["kind"] == DRAFT else age
         ):

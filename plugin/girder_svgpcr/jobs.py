@@ -21,7 +21,7 @@ from girder_svgpcr.conventions.marks import Record, as_time, is_tissue_map
 from girder_svgpcr.stored import own_layers
 from girder_svgpcr.wording import for_the_screen
 
-RUN, MEASURE = "RunSVGPCR", "MeasureSVGPCR"
+RUN, MEASURE, REFINE = "RunSVGPCR", "MeasureSVGPCR", "RefineSVGPCR"
 NOT_INSTALLED = "SVGPCR is not installed on this server. Ask an administrator to install its image."
 
 

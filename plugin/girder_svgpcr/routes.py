@@ -6,7 +6,7 @@ from typing import Any
 from girder import plugin
 from girder.api import access
 from girder.api.describe import Description, autoDescribeRoute
-from girder.api.rest import Resource, filtermodel
+from girder.api.rest import filtermodel
 from girder.constants import AccessType, TokenScope
 from girder.exceptions import AccessException, RestException
 from girder.models.folder import Folder
@@ -14,13 +14,16 @@ from girder.models.item import Item
 from girder_jobs.models.job import Job
 from girder_large_image_annotation.constants import ANNOTATION_ACCESS_FLAG
 
-from girder_svgpcr import drawings, jobs, scale, stored
+from girder_svgpcr import drawings, jobs, live, scale, stored
 from girder_svgpcr.conventions.marks import Record
 from girder_svgpcr.conventions.study import is_slide
+from girder_svgpcr.live_routes import LiveRoutes
 from girder_svgpcr.published import PublishedModel
 from girder_svgpcr.study import Study
 
 REGION = {"type": "array", "items": {"type": "number"}, "minItems": 4}
+VIEW = REGION | {"maxItems": 4}
+WISHES = ["map", "doubt", "done"]
 
 
 def _about_a_slide(summary: str) -> Any:
@@ -38,16 +41,16 @@ def _reading(description: Any) -> Any:
     return lambda handler: logged_in(autoDescribeRoute(description)(handler))
 
 
-class Svgpcr(Resource):  # type: ignore[misc]
+class Svgpcr(LiveRoutes):
     def __init__(self, is_guarded: bool, no_button: str | None) -> None:
         super().__init__()
-        self.resourceName = "svgpcr"
         self._no_button = no_button
         self.route("GET", (), self.about)
         self.route("GET", ("item", ":id"), self.describe)
         self.route("GET", ("item", ":id", "job"), self.job)
         self.route("GET", ("item", ":id", "styles"), self.styles)
         self.route("POST", ("item", ":id", "run"), self.run)
+        self.route("POST", ("item", ":id", "live"), self.refine)
         self.route("GET", ("item", ":id", "table"), self.table)
         self.route("POST", ("item", ":id", "table"), self.measure)
         if is_guarded:
@@ -79,6 +82,7 @@ class Svgpcr(Resource):  # type: ignore[misc]
             "model": published.name,
             "pixelSize": scale.missing_pixel_size(item),
             "obstacle": obstacle and str(obstacle),
+            "canRefine": live.is_on() and jobs.find_task(jobs.REFINE, user) is not None,
             "reportFileId": stored.latest_result(item, user, "model").get("report"),
             "evaluationFileId": stored.latest_result(item, user, "evaluation").get("page"),
             "hasMaps": stored.has_maps(study.items, user),
@@ -137,17 +141,30 @@ class Svgpcr(Resource):  # type: ignore[misc]
         mpp: str | None,
         offset: int | None,
     ) -> Any:
-        user = self.getCurrentUser()
-        published = PublishedModel(Study.around(_folder_of(item), user), user)
-        if obstacle := _obstacle(item, user, published):
-            raise obstacle
-        if mpp:
-            scale.remember_pixel_size(item, user, mpp)
-        published.hand_down()
-        slide = item["largeImage"]["fileId"]
+        slide = _made_ready(item, self.getCurrentUser(), mpp)
         return jobs.start(
             self, jobs.RUN, slide=slide, share=share, region=region, utc_offset=offset
         )
+
+    @access.user  # type: ignore[untyped-decorator]
+    @autoDescribeRoute(  # type: ignore[untyped-decorator]
+        _about_a_slide("Ask your warm job for a map of a view, and start that job if need be.")
+        .jsonParam("view", "[left, top, width, height] in base pixels.", schema=VIEW)
+        .param("wish", "A map, a doubtful spot, or to store the model.", enum=WISHES)
+        .param("mpp", "The pixel size in µm, to remember if the file has none.", required=False)
+    )
+    def refine(self, item: Record, view: list[float], wish: str, mpp: str | None) -> Record:
+        if not live.is_on():
+            raise AccessException("An administrator has turned live refinement off. Use Run.")
+        user = self.getCurrentUser()
+
+        def start(session: object) -> Record:
+            return jobs.start(
+                self, jobs.REFINE, slide=_made_ready(item, user, mpp), session=session
+            )
+
+        session = live.Sessions().ask(user, item, {"view": view, "wish": wish}, start)
+        return {"session": session["_id"], "number": session["number"]}
 
     @access.user  # type: ignore[untyped-decorator]
     @filtermodel(Job)  # type: ignore[untyped-decorator]
@@ -172,6 +189,17 @@ class Svgpcr(Resource):  # type: ignore[misc]
 def _folder_of(item: Record) -> Record:
     folder: Record = Folder().load(item["folderId"], force=True)
     return folder
+
+
+def _made_ready(item: Record, user: Record, mpp: str | None) -> object:
+    """The id of a slide's file, once a job of hers can map it."""
+    published = PublishedModel(Study.around(_folder_of(item), user), user)
+    if obstacle := _obstacle(item, user, published):
+        raise obstacle
+    if mpp:
+        scale.remember_pixel_size(item, user, mpp)
+    published.hand_down()
+    return item["largeImage"]["fileId"]
 
 
 def _obstacle(item: Record, user: Record, published: PublishedModel) -> Exception | None:

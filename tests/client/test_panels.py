@@ -27,6 +27,7 @@ from svgpcr_client.options import LayerOptions, ResultOptions
 
 GROUPS = {
     "RunSVGPCR": (TrainOptions, PredictOptions, LayerOptions, SlideOptions, RunOptions),
+    "RefineSVGPCR": (),
     "TrainSVGPCR": (TrainOptions, ResultOptions, SlideOptions, RunOptions),
     "PredictSVGPCR": (PredictOptions, LayerOptions, SlideOptions, RunOptions),
     "EvaluateSVGPCR": (EvaluateOptions, TrainOptions, ResultOptions, SlideOptions, RunOptions),

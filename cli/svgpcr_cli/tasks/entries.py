@@ -1,9 +1,11 @@
 """What each task does. Torch is imported only once the request is known to be sound."""
 
+import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
+from svgpcr.errors import OptionError
 from svgpcr.options import (
     EvaluateOptions,
     MeasureOptions,
@@ -24,7 +26,7 @@ from svgpcr_client.runner.request import MapRequest
 from svgpcr_client.runner.workspace import Workspace
 from svgpcr_client.study.catalogue import study_folder
 from svgpcr_client.study.folder import GirderStudy
-from svgpcr_client.study.models import StoredModel, fetch_model, locate_model, published_model
+from svgpcr_client.study.models import StoredModel, fetch_model, locate_model
 from svgpcr_client.study.slide import locate_slide
 
 Arguments = Mapping[str, str]
@@ -44,13 +46,20 @@ def run_task(name: str, arguments: Arguments, job: JobContext) -> None:
 
 def run(server: Server, arguments: Arguments, job: JobContext) -> None:
     options = chosen(TrainOptions, arguments)
-    request, workspace = _slide_job(server, arguments, job)
-    if published := published_model(workspace.study):
-        job.say(f"The study has the published model {published['name']}, so nothing is trained.")
-        stored = fetch_model(server, published)
-    else:
-        stored = workspace.trained(options)
-    _map(workspace, stored, request, arguments)
+    request, workspace = _slide_job(server, arguments, job, corrections_apart=True)
+    _map(workspace, workspace.refined(workspace.crowd_model(options)), request, arguments)
+
+
+def refine(server: Server, arguments: Arguments, job: JobContext) -> None:
+    if not re.fullmatch("[0-9a-f]{24}", arguments["session"]):
+        raise OptionError("This task needs the viewer. Press Run SVGPCR there, and then Refine.")
+    whole_slide = {"region": "", "slide_file": "", **arguments}
+    request, workspace = _slide_job(server, whole_slide, job, corrections_apart=True)
+    base = workspace.crowd_model(TrainOptions()).model
+
+    from svgpcr_client.runner.live import serve
+
+    serve(workspace, base, request.slide, arguments["session"])
 
 
 def predict(server: Server, arguments: Arguments, job: JobContext) -> None:
@@ -105,6 +114,7 @@ def suggest(server: Server, arguments: Arguments, job: JobContext) -> None:
 
 ENTRIES: dict[str, Callable[[Server, Arguments, JobContext], None]] = {
     "RunSVGPCR": run,
+    "RefineSVGPCR": refine,
     "TrainSVGPCR": train,
     "PredictSVGPCR": predict,
     "EvaluateSVGPCR": evaluate,
@@ -114,10 +124,11 @@ ENTRIES: dict[str, Callable[[Server, Arguments, JobContext], None]] = {
 
 
 def _slide_job(
-    server: Server, arguments: Arguments, job: JobContext
+    server: Server, arguments: Arguments, job: JobContext, corrections_apart: bool = False
 ) -> tuple[MapRequest, Workspace]:
     item, path = locate_slide(server, arguments["slide"]), arguments["slide_file"]
-    workspace = _workspace(server, study_folder(server, item["folderId"]), arguments, job)
+    folder = study_folder(server, item["folderId"])
+    workspace = _workspace(server, folder, arguments, job, corrections_apart)
     request = MapRequest.of(
         workspace.study.opened(item, Path(path) if path else None),
         arguments["region"],
@@ -138,8 +149,17 @@ def _study_job(
     return _workspace(server, folder, arguments, job), shared
 
 
-def _workspace(server: Server, folder: Record, arguments: Arguments, job: JobContext) -> Workspace:
-    study = GirderStudy(server, folder, chosen(SlideOptions, arguments), skip_unscaled=True)
+def _workspace(
+    server: Server,
+    folder: Record,
+    arguments: Arguments,
+    job: JobContext,
+    corrections_apart: bool = False,
+) -> Workspace:
+    reading = chosen(SlideOptions, arguments)
+    study = GirderStudy(
+        server, folder, reading, skip_unscaled=True, corrections_apart=corrections_apart
+    )
     return Workspace(study, private_folder(server), chosen(RunOptions, arguments), job)
 
 

@@ -36,6 +36,7 @@ REGION = Parameter(
 SLIDE_FILE = Parameter(
     "slide_file", "file", "Slide file", "The same slide's file, for a worker that can mount it."
 )
+SESSION = Parameter("session", "string", "Session", "The dialog fills this in.", default="")
 
 WHAT_TO_SHOW = (REGION, *declared(LayerOptions, "share"), *declared(PredictOptions, "uncertainty"))
 MORE_RESULTS = Section(
@@ -74,6 +75,11 @@ TASKS = {
             MAPPING,
             SERVER,
         ),
+    ),
+    "RefineSVGPCR": Task(
+        "Refine with SVGPCR",
+        "Keeps a map up to date as you draw. Start it with Refine, in the Run SVGPCR dialog.",
+        (Section("What to map", (SLIDE, SESSION), folded=False), SERVER),
     ),
     "TrainSVGPCR": Task(
         "Train SVGPCR",

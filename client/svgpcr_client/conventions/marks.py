@@ -31,6 +31,12 @@ def is_tissue_map(document: Mapping[str, Any]) -> bool:
     return mark.get("kind") == "tissue" and not mark.get("as")
 
 
+def holds_corrections(document: Mapping[str, Any]) -> bool:
+    """Whether its creator's own maps follow this document, as the library's reader decides."""
+    name = document.get("annotation", document).get("name") or ""
+    return name.strip().casefold().startswith("corrections") and not layer_mark(document)
+
+
 def last_used(item: Record) -> datetime:
     """When a run last made this result, or found that it could use it again.
 

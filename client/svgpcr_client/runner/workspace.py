@@ -22,7 +22,13 @@ from svgpcr_client.results.storage import REPORT_TABLE, ResultFolder
 from svgpcr_client.runner.cache import GirderCache
 from svgpcr_client.runner.context import JobContext
 from svgpcr_client.study.folder import GirderStudy
-from svgpcr_client.study.models import MODEL_FILE, StoredModel, fetch_model, model_file
+from svgpcr_client.study.models import (
+    MODEL_FILE,
+    StoredModel,
+    fetch_model,
+    model_file,
+    published_model,
+)
 
 if TYPE_CHECKING:
     from svgpcr.trained.model import TissueModel
@@ -61,6 +67,27 @@ class Workspace:
                 raise
             self._credit(found.annotators, found.warnings)
         return self._surveys[experts]
+
+    def crowd_model(self, options: TrainOptions) -> StoredModel:
+        """The study's published model, or else one that is trained on it."""
+        if not (published := published_model(self.study)):
+            return self.trained(options)
+        self.job.say(
+            f"The study has the published model {published['name']}, so nothing is trained."
+        )
+        return fetch_model(self.private.server, published)
+
+    def refined(self, stored: StoredModel) -> StoredModel:
+        """`stored`, once it has learnt from her corrections, if the study sets any apart."""
+        if not (corrections := [one for one in self.study.own_corrections() if one.areas]):
+            return stored
+
+        from svgpcr.workflows.refine.teaching import refine
+
+        self.job.say(f"Following your corrections on {len(corrections)} slide(s).")
+        model = refine(stored.model, corrections, self.run, self.cache, self.job.progress)
+        # A request's key holds the file's id, and this is no longer that file's model.
+        return StoredModel(model, stored.file | {"_id": model.hash})
 
     def trained(self, options: TrainOptions) -> StoredModel:
         """A model of the study as it is now. It trains only if it must, and reads no outline if

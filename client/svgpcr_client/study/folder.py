@@ -14,10 +14,11 @@ from svgpcr.errors import StudyError
 from svgpcr.options import SlideOptions
 from svgpcr.slides.names import SLIDE_SUFFIXES
 from svgpcr.study.config import StudyConfig
+from svgpcr.study.corrections import Corrections
 from svgpcr.study.settings import CONFIG_NAMES, may_hold_settings, read_settings
 from svgpcr.study.study import credited
 from svgpcr.study.warnings import listed
-from svgpcr_client.conventions.marks import mark_of
+from svgpcr_client.conventions.marks import holds_corrections, mark_of
 from svgpcr_client.conventions.study import is_slide
 from svgpcr_client.rest.documents import documents_on, whole_document
 from svgpcr_client.rest.items import content_of, files_of, items_in, walk
@@ -35,7 +36,8 @@ class GirderStudy:
     """What the account may read of a folder. Nothing is fetched until it is asked for.
 
     With `skip_unscaled`, drawings on a slide that has no pixel size are left out with a warning,
-    so that one such slide does not stop everyone's jobs.
+    so that one such slide does not stop everyone's jobs. With `corrections_apart`, the account's
+    own corrections are not among the drawings.
     """
 
     def __init__(
@@ -44,12 +46,15 @@ class GirderStudy:
         folder: Record,
         options: SlideOptions = SlideOptions(),
         skip_unscaled: bool = False,
+        corrections_apart: bool = False,
     ) -> None:
+        self._corrections_apart = corrections_apart
         self.options, self._skip_unscaled = options, skip_unscaled
         self.server, self.folder, self.name = server, folder, str(folder["name"])
         self.sources: dict[str, list[Source]] = {}
         """For each slide whose drawings have been read, the documents that they came from."""
         self._slides: dict[str, GirderSlide] = {}
+        self._corrected: dict[str, GirderSlide] = {}
         self._logins: dict[str, str] = {}
         self._groups: dict[str, OfferedGroups] = {}
         self._creators_in: dict[str, set[str]] = defaultdict(set)
@@ -163,9 +168,39 @@ class GirderStudy:
         self.sources[name] = [Source.of(document, drawing) for document, drawing in found]
         return [drawing for _, drawing in found]
 
+    def own_corrections(self, but: Record | None = None) -> list[Corrections]:
+        """Those that are set apart, on each item with a pixel size except `but`."""
+        items = (item for copies in self.copies.values() for item in copies)
+        return [
+            self.corrections_in(hers, item)
+            for item in items
+            if (hers := list(filter(self._is_apart, self._listed[item["_id"]])))
+            and item["_id"] != (but or {}).get("_id")
+            and self.opened(item).header.known_mpp
+        ]
+
+    def corrections_in(self, listed: Sequence[Record], item: Record) -> Corrections:
+        """What these documents on `item` hold now."""
+        documents = filter(None, (whole_document(self.server, one["_id"]) for one in listed))
+        drawings = [one for document in documents for one in self._read(document, item)]
+        if item["_id"] not in self._corrected:
+            self._corrected[item["_id"]] = self.opened(item)
+        return Corrections.of(self._corrected[item["_id"]], drawings, self.settings)
+
     @cached_property
     def documents(self) -> dict[str, list[Record]]:
         """By item id, without their elements."""
+        return {
+            item_id: [one for one in listed if not self._is_apart(one)]
+            for item_id, listed in self._listed.items()
+        }
+
+    def _is_apart(self, document: Record) -> bool:
+        is_own = self._corrections_apart and document["creatorId"] == self.server.user_id
+        return is_own and holds_corrections(document)
+
+    @cached_property
+    def _listed(self) -> dict[str, list[Record]]:
         ids = [item["_id"] for copies in self.copies.values() for item in copies]
         listings = in_parallel(lambda item_id: documents_on(self.server, item_id), ids)
         self.server.seconds_left()

@@ -18,7 +18,7 @@
           <label class="radio-inline">
             <input type="radio" name="svgpcr-area" data-part="view" checked> Current view
           </label>
-          <label class="radio-inline"><input type="radio" name="svgpcr-area"> Whole slide</label>
+          <label class="radio-inline"><input type="radio" name="svgpcr-area" data-part="whole"> Whole slide</label>
           <div class="checkbox">
             <label>
               <input type="checkbox" data-part="share"> Share the map with this folder's other users
@@ -37,6 +37,7 @@
       <footer data-part="footer">
         <button type="button" class="btn btn-default" data-part="close">Close</button>
         <button type="button" class="btn btn-danger" data-part="cancel" hidden>Cancel job</button>
+        <button type="button" class="btn btn-default svgpcr-running" data-part="refine" hidden>Refine</button>
         <button type="button" class="btn btn-primary svgpcr-running" data-part="run" disabled>Run</button>
       </footer>
     </dialog>`;
@@ -63,12 +64,15 @@
         this.notify();
         if (!isOpen) this.open();
       });
+      this.refine = new svgpcr.Refine(this);
+      parts.notice.before(this.refine.root);
       parts.choices.before(this.study.root);
       parts.choices.after(this.follower.root);
       parts.results.append(svgpcr.legend(viewer), this.links.root);
       parts.footer.before(this.queue.root);
       parts.close.onclick = () => this.root.close();
       parts.run.onclick = () => this.attempt(() => this.run());
+      parts.refine.onclick = () => this.attempt(async () => this.refine.start(this.givenPixelSize()));
       parts.cancel.onclick = () => this.attempt(() => this.follower.cancel());
       this.root.onkeydown = (event) => {
         event.stopPropagation(); // The viewer has shortcuts for most keys.
@@ -141,21 +145,28 @@
     }
 
     showControls() {
-      const { cancel, run, choices } = this.parts;
+      const { cancel, run, refine, choices } = this.parts;
       const isBusy = Boolean(this.follower.job || this.isStarting);
       cancel.hidden = !this.follower.job;
-      run.disabled = choices.disabled = Boolean(isBusy || !this.state || this.state.obstacle);
+      refine.hidden = !this.state?.canRefine;
+      run.disabled = refine.disabled = choices.disabled = Boolean(isBusy || !this.state || this.state.obstacle);
       this.links.show(this.state, isBusy);
     }
 
+    /** What she typed, if the slide's file has none. */
+    givenPixelSize() {
+      const { mpp } = this.parts;
+      if (!this.state.pixelSize) return null;
+      if (mpp.value.trim()) return mpp.value.trim();
+      mpp.focus();
+      throw new Error("Give this slide's pixel size first.");
+    }
+
     async run() {
-      const { share, view, mpp } = this.parts;
+      const { share, view } = this.parts;
       const chosen = { share: share.checked, offset: -new Date().getTimezoneOffset() };
       if (view.checked) chosen.region = JSON.stringify(this.viewer.currentView());
-      if (this.state.pixelSize && !(chosen.mpp = mpp.value.trim())) {
-        mpp.focus();
-        throw new Error("Give this slide's pixel size first.");
-      }
+      if (this.state.pixelSize) chosen.mpp = this.givenPixelSize();
       await this.showRun(await this.runJob("run", "job", chosen));
     }
 

@@ -15,7 +15,7 @@
 
   svgpcr.isUnderWay = (job) => ["waiting", "running"].includes(job?.state);
 
-  function stageOf({ state, stage, isCancelling, silentSeconds }) {
+  svgpcr.stageOf = function ({ state, stage, isCancelling, silentSeconds }) {
     if (isCancelling) return "Cancelling…";
     if (state === "waiting") {
       const why = silentSeconds > LONG_WAIT_S ? " Other jobs are ahead of yours, or no worker is running." : "";
@@ -24,7 +24,7 @@
     if (silentSeconds <= LONG_SILENCE_S) return stage || "Starting…";
     const silence = `The worker has been silent for ${silentSeconds} s.`;
     return stage ? `${stage}. ${silence}` : `Starting… ${silence} It may be fetching SVGPCR, or may have stopped.`;
-  }
+  };
 
   /** A progress bar that follows one job at a time. `onChange` hears it start and stop. */
   svgpcr.Follower = class {
@@ -70,7 +70,7 @@
     }
 
     show(job) {
-      this.parts.stage.textContent = stageOf(job);
+      this.parts.stage.textContent = svgpcr.stageOf(job);
       this.parts.bar.style.width = `${100 * (job.done ?? 0)}%`;
     }
   };

@@ -18,6 +18,14 @@
     return pen.fillStyle.startsWith("#") ? pen.fillStyle : otherwise;
   }
 
+  /** The one that is least like any that is `taken`. */
+  svgpcr.spareColor = function (taken) {
+    const rgb = (color) => asHex(color, "#000000").match(/\w\w/g).map((pair) => parseInt(pair, 16));
+    const apart = (a, b) => Math.hypot(...rgb(a).map((part, index) => part - rgb(b)[index]));
+    const room = (color) => Math.min(1e3, ...taken.map((other) => apart(color, other)));
+    return SPARE_COLORS.reduce((best, color) => (room(color) > room(best) ? color : best));
+  };
+
   /** Sends "slide" once a slide and its list of annotations are there, and "layers" as that changes. */
   svgpcr.Viewer = class extends EventTarget {
     constructor(view) {
