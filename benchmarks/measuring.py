@@ -32,8 +32,12 @@ def main() -> None:
             name: run_command("measure", maps, "-o", Path(temporary, "cohort.csv"), *flags)
             for name, flags in cases.items()
         }
-    rows = ([name, run.seconds, run.peak_gb] for name, run in runs.items())
-    print_table(f"Measuring {MAPS:,} maps", ["Case", "Seconds", "Peak memory (GB)"], rows)
+    rows = ([name, run.seconds, run.processor_seconds, run.peak_gb] for name, run in runs.items())
+    print_table(
+        f"Measuring {MAPS:,} maps",
+        ["Case", "Seconds", "Processor seconds", "Peak memory (GB)"],
+        rows,
+    )
 
 
 if __name__ == "__main__":
