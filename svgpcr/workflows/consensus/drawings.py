@@ -15,6 +15,7 @@ from svgpcr.model.votes import Indices
 
 MOST_VOTES = 2**19
 """In one piece. The more people have drawn on a spot, the smaller are its pieces."""
+PIECES_A_SIDE = 4
 
 Piece = tuple[Box, Indices, NDArray[np.uint8]]
 """Some cells; the people who drew there; and (person, row, column) the class from 1, or 0."""
@@ -50,6 +51,16 @@ class Drawings:
         """They are cut at even rows and columns."""
         near = self._tree.query(shapely.box(*self._grid.bounds(tile)))
         people = np.unique(self._owner[near])
-        for cells in tile.tiles(2 ** int(math.log(MOST_VOTES / len(people), 4))):
-            said = [rasterize(self._shapes[person], self._grid, cells) for person in people]
-            yield cells, people, np.stack(said)
+        shapes = [self._shapes[person] for person in people]
+        # Each call to rasterize has a fixed cost, and its bytes are far smaller than votes.
+        for part in tile.tiles(PIECES_A_SIDE * _side(len(people))):
+            said = np.empty((len(people), *part.shape), np.uint8)
+            for plane, own in zip(said, shapes, strict=True):
+                plane[:] = rasterize(own, self._grid, part)
+            for cells in part.tiles(_side(len(people))):
+                if (piece := said[:, *cells.within(part)]).any():
+                    yield cells, people, piece
+
+
+def _side(n_people: int) -> int:
+    return 1 << int(math.log(MOST_VOTES / n_people, 4))
