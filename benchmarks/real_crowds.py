@@ -1,4 +1,4 @@
-"""Two small real crowds: AI4SkIN's skin tumors, and five non-pathologists' masks of BCSS patches."""
+"""Two small real crowds: on AI4SkIN's skin tumors, and five non-pathologists on BCSS patches."""
 
 import tempfile
 from functools import partial
