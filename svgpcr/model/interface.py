@@ -13,18 +13,16 @@ from svgpcr.model.votes import Floats, Indices, Votes
 
 @dataclass(frozen=True)
 class Rims:
-    """Cells just outside people's drawings. A vote says whose drawing of which class is beside."""
+    """Undrawn cells next to drawings. A vote says whose drawing of which class is beside one."""
 
     features: NDArray[np.float32]
     votes: Votes
     region: Indices
-    is_undrawn: NDArray[np.bool_]
-    """(item,): whether nobody else drew there either."""
 
     @classmethod
     def none(cls, data: "TrainingSet") -> "Rims":
         nothing = np.zeros(0, np.int64)
-        return cls(data.features[:0], data.votes.on(nothing), nothing, nothing > 0)
+        return cls(data.features[:0], data.votes.on(nothing), nothing)
 
 
 @dataclass(frozen=True)

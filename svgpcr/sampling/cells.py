@@ -125,7 +125,6 @@ def sample_cells(
     items, rims, n_classes = is_item[chosen], is_rim[chosen], len(survey.classes)
     counts, weight = [each.counts for each in voted], 1 / chances[is_item]
     coverage = coverage_of(survey, grids, counts, is_whole=len(blocks) == len(drawn))
-    is_undrawn = np.count_nonzero(said[is_rim], axis=1) == 0
     data = TrainingSet(
         features=projected[items],
         votes=as_votes(said[is_item], n_classes),
@@ -134,7 +133,7 @@ def sample_cells(
         expert=np.isin(survey.annotators, survey.experts),
         detail=np.where(coverage.fills, coverage.detail, np.nan),
         views=np.stack([projection(features(is_item, view)) for view in views]) if views else None,
-        rims=Rims(projected[rims], as_votes(beside[is_rim], n_classes), region[rims], is_undrawn),
+        rims=Rims(projected[rims], as_votes(beside[is_rim], n_classes), region[rims]),
     )
     cell_px = np.array([grid.cell_px for grid in grids])
     base_xy = (cell_xy + 0.5) * cell_px[slide, None]

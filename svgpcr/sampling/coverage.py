@@ -22,7 +22,7 @@ class BlockDrawing:
     said: NDArray[np.uint8]
     """(row, column, person): the class from 1, or 0 for no vote."""
     beside: NDArray[np.uint8]
-    """The same for the rim of her drawing: the class that she drew next to an undrawn cell."""
+    """The same for her drawing's rim: the class that she drew next to a cell that nobody did."""
     counts: NDArray[np.int64]
     """(4, person): her cells; those on glass; near a border; near another of her classes."""
 
@@ -36,7 +36,7 @@ class BlockDrawing:
         lowest_class = ndimage.minimum_filter(grown - 1, window)[inner] + 1
         kinds = (True, ~tissue[..., None], lowest < highest, lowest_class < highest)
         counts = np.array([((said > 0) & kind).sum(axis=(0, 1)) for kind in kinds])
-        return cls(said, highest * (said == 0), counts)
+        return cls(said, highest * ~said.any(axis=2, keepdims=True), counts)
 
 
 @dataclass(frozen=True)

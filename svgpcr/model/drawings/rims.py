@@ -32,11 +32,14 @@ def outlined(
 def rim_targets(
     rims: Rims, is_outlined: NDArray[np.bool_], error: Floats, likelihood: Floats
 ) -> Targets:
-    """Undrawn rims teach the likeliest class other than those that are outlined beside them."""
+    """A rim teaches its likeliest class, where it looks like none that is outlined beside it.
+
+    Even an outline may be cut short, as at the edge of a person's region.
+    """
     votes = rims.votes
     against = votes.tally(vote_weights(votes, error) * votes.of_each(is_outlined))
     label = np.where(against > 0, -1, likelihood).argmax(axis=1)
-    teaches = rims.is_undrawn & (against == 0).any(axis=1)
+    teaches = (likelihood * (against > 0)).sum(axis=1) < 0.5
     return Targets(label, against.sum(axis=1).clip(max=1) * teaches)
 
 

@@ -32,12 +32,13 @@ def fit_svgpcr(data: TrainingSet, run: Run) -> Fit:
         return fit_published(data, run)
     votes, rims = data.votes, data.rims or Rims.none(data)
     features = np.concatenate([data.features, rims.features])
-    held_out = HeldOut(features, np.r_[data.region, rims.region], votes.n_classes, run)
+    region = np.r_[data.region, rims.region]
+    held_out = HeldOut(features, region, votes.n_classes, run)
     no_rims = Targets(np.zeros(len(rims.region), int), np.zeros(len(rims.region)))
 
     def judged(targets: Targets) -> list[Floats]:
         """The likelihoods of the drawn cells, and of the rims."""
-        return np.split(held_out.likelihood(targets.floored()), [votes.n_items])
+        return np.split(held_out.likelihood(targets.spread(region).floored()), [votes.n_items])
 
     # With everyone alike, the majority settles which tissue has which name.
     targets = vote_targets(votes, even_errors(data), 0, truth=None)
@@ -57,7 +58,7 @@ def fit_svgpcr(data: TrainingSet, run: Run) -> Fit:
         error = measured_errors(data, purity, truth)
         truth = purity.with_error(error).posterior(likelihood**SHARPNESS, votes)
 
-    final = current_targets().floored()
+    final = current_targets().spread(region).floored()
     teaches = final.weight > 0
     lesson = Lesson(features[teaches], final.label[teaches], final.weight[teaches])
     # Neighbouring cells are so alike that a kernel learnt on them takes in places, not tissue.

@@ -11,6 +11,8 @@ from svgpcr.model.votes import Floats, Indices, Votes
 
 CELL_VARIANCE = 7
 """The noise in what one cell teaches, beside the bias of a drawing that is all wrong."""
+REGION_CELLS = 15
+"""However many cells of a class one region holds, they weigh less than this many together."""
 FIRST_ERROR = 0.3
 """The share of an ordinary drawing that is feared to be wrong, until it has been measured."""
 UNWITNESSED_CELLS = 30
@@ -24,6 +26,12 @@ class Targets:
     label: Indices
     weight: Floats
     """(item,). It is 0 for an item that teaches nothing."""
+
+    def spread(self, region: Indices) -> "Targets":
+        """The same, with less for a class's cells the more of them share a region: they are alike."""
+        place = region * (self.label.max() + 1) + self.label
+        totals = np.bincount(place, self.weight)[place]
+        return Targets(self.label, self.weight / (1 + totals / REGION_CELLS))
 
     def floored(self) -> "Targets":
         """The same, with the weights of a rare class raised until it can be learnt."""
