@@ -28,7 +28,7 @@ class Targets:
     """(item,). It is 0 for an item that teaches nothing."""
 
     def spread(self, region: Indices) -> "Targets":
-        """The same, with less for a class's cells the more of them share a region: they are alike."""
+        """The same, with less for the many cells of a class that share a region: they are alike."""
         place = region * (self.label.max() + 1) + self.label
         totals = np.bincount(place, self.weight)[place]
         return Targets(self.label, self.weight / (1 + totals / REGION_CELLS))
