@@ -11,6 +11,7 @@ from svgpcr.features.engines.shared import window_sums
 from svgpcr.features.pca import Projection
 from svgpcr.maps.comparison import is_unsure
 from svgpcr.maps.tissue_map import as_bytes
+from svgpcr.slides.slide import Slide
 from svgpcr.trained.head import Head
 from svgpcr.trained.model import TissueModel
 
@@ -18,7 +19,9 @@ ROWS_AT_ONCE = {"cpu": 2048, "cuda": 2**19}
 
 
 class Scorer:
-    def __init__(self, models: Sequence[TissueModel], device: torch.device) -> None:
+    def __init__(
+        self, models: Sequence[TissueModel], device: torch.device, slide: Slide | None = None
+    ) -> None:
         if len({(model.features, model.classes) for model in models}) > 1:
             raise OptionError("Models that are mapped together must share features and classes.")
         self.shape = len(models), len(models[0].classes) + 1
@@ -31,7 +34,8 @@ class Scorer:
         """The models' projections side by side, so that one pass of the network serves all."""
         self._projections = len(distinct)
         self._heads = [
-            (Head(model, device), list(distinct).index(id(model.projection))) for model in models
+            (Head(model, device, slide), list(distinct).index(id(model.projection)))
+            for model in models
         ]
 
     def __call__(

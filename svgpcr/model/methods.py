@@ -32,11 +32,15 @@ def fit(
     return fitted
 
 
-def restore(method: str, tensors: Mapping[str, torch.Tensor], device: torch.device) -> Classifier:
-    """The classifier whose `tensors()` these are."""
+def restore(
+    method: str, tensors: Mapping[str, torch.Tensor], device: torch.device, slide: int | None = None
+) -> Classifier:
+    """The classifier whose `tensors()` these are. A refined one is made for one `slide`."""
     moved = {name: tensor.to(device) for name, tensor in tensors.items()}
     if own := part(moved, OWN):
-        return RefinedClassifier(restore(method, part(moved, BASE), device), Refinement(**own))
+        return RefinedClassifier(
+            restore(method, part(moved, BASE), device), Refinement(**own), slide
+        )
     return GPClassifier(**moved) if method.startswith("svgp") else Network.from_tensors(moved)
 
 

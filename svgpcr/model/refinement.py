@@ -4,7 +4,7 @@ It is fitted to the corrected cells alone, with the classifier as its prior mean
 of the training sample, takes milliseconds, and fades out on tissue unlike any that was corrected.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -20,6 +20,9 @@ LEAST_CHANCE = 0.01
 LENGTHSCALE = 0.6
 """In spreads of the training data."""
 VARIANCE = 16.0
+CARRIED = 0.3
+"""How far corrections carry over to other slides. What is wrong on one is mostly particular to
+its patient or stain, and in full they would spoil the maps of others."""
 MOST_CENTRES = 384
 STEPS = 80
 
@@ -34,6 +37,10 @@ class Refinement:
     """(centre, feature)."""
     weights: Tensor
     """(centre, class). The classes that the corrections added come last."""
+    slide: Tensor
+    """(centre,): the number of the slide that it lies on."""
+    carried: Tensor
+    """(class,): the share of a weight that counts on any other slide."""
 
     def tensors(self, base: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """Those of the refined classifier, given those of its `base`."""
@@ -45,9 +52,13 @@ class Refinement:
 class RefinedClassifier:
     base: Classifier
     refinement: Refinement
+    slide: int | None = None
+    """The number of the slide that is classified, if it has corrections."""
 
     def probabilities(self, features: Tensor) -> Tensor:
-        scale, centres, weights = vars(self.refinement).values()
+        scale, centres, weights, slide, carried = vars(self.refinement).values()
+        is_here = torch.zeros_like(slide).bool() if self.slide is None else slide == self.slide
+        weights = torch.where(is_here[:, None], weights, weights * carried)
         prior = log_odds(self.base.probabilities(features), weights.shape[1])
         return torch.addmm(prior, _correlation(features * scale, centres), weights).softmax(dim=1)
 
@@ -67,30 +78,51 @@ def log_odds(probabilities: Tensor, n_classes: int) -> Tensor:
     return (pad(probabilities, (0, n_classes - probabilities.shape[1])) + LEAST_CHANCE).log()
 
 
-@torch.no_grad()
-def fit_refinement(
-    features: Tensor, prior: Tensor, target: Tensor, weight: Tensor, spread: Tensor
-) -> Refinement:
-    """The posterior's mode, given `prior` log odds and `target` probabilities, each (item, class).
+@dataclass(frozen=True)
+class Examples:
+    features: Tensor
+    slide: Tensor
+    """(item,): a number for each slide."""
+    prior: Tensor
+    """(item, class): the classifier's log odds."""
+    target: Tensor
+    """(item, class): the probabilities that are wanted."""
+    weight: Tensor
 
-    `weight` is (item,). `spread` is the training data's deviation from its mean, as a distance.
-    """
+
+@torch.no_grad()
+def fit_refinement(examples: Examples, n_added: int, spread: Tensor) -> Refinement:
+    """The posterior's mode. The last `n_added` classes are new to the classifier, and `spread` is
+    the distance of its training data from their mean."""
+    features, slide, prior, target, weight = vars(examples).values()
     points = features * (scale := 1 / (LENGTHSCALE * spread))
-    centres = points[torch.linspace(0, len(points) - 1, min(len(points), MOST_CENTRES)).long()]
-    identity = torch.eye(len(centres), dtype=torch.float64)
-    factor = torch.linalg.cholesky(_correlation(*[centres.double()] * 2) + 1e-3 * identity)
-    whitener = (
-        VARIANCE**0.5 * torch.linalg.solve_triangular(factor, identity, upper=False).T.float()
-    )
-    projection = _correlation(points, centres) @ whitener
-    # The softmax's curvature is at most 1/2, so steps that are scaled by this cannot diverge.
-    step_size = torch.linalg.inv(identity + (projection.T * weight / 2) @ projection).float()
-    mode = ahead = torch.zeros(len(centres), prior.shape[1])
+    chosen = torch.linspace(0, len(points) - 1, min(len(points), MOST_CENTRES)).long()
+    correlation = _correlation(points.double(), points[chosen].double())
+    identity = torch.eye(len(chosen), dtype=torch.float64)
+    # Nothing but her strokes tells of a class that she added, so it carries over in full.
+    sizes = {CARRIED: prior.shape[1] - n_added} | ({1.0: n_added} if n_added else {})
+    groups = []
+    for carried in sizes:
+        kernel = correlation * torch.where(slide[:, None] == slide[chosen], 1, carried)
+        factor = torch.linalg.cholesky(kernel[chosen] + 1e-3 * identity)
+        whitener = VARIANCE**0.5 * torch.linalg.solve_triangular(factor, identity, upper=False).T
+        projection = kernel @ whitener
+        # The softmax's curvature is at most 1/2, so steps that are scaled by this cannot diverge.
+        step_size = torch.linalg.inv(identity + (projection.T * weight / 2) @ projection)
+        groups.append([each.float() for each in (projection, projection.T, step_size, whitener)])
+    projections, transposed, step_sizes, whiteners = zip(*groups, strict=True)
+
+    def times(matrices: Sequence[Tensor], by_class: Tensor) -> Tensor:
+        columns = by_class.split(list(sizes.values()), dim=1)
+        return torch.cat([left @ right for left, right in zip(matrices, columns, strict=True)], 1)
+
+    mode = ahead = torch.zeros(len(chosen), prior.shape[1])
     for step in range(STEPS):
-        slope = weight[:, None] * (target - torch.addmm(prior, projection, ahead).softmax(dim=1))
-        before, mode = mode, ahead + step_size @ (projection.T @ slope - ahead)
+        slope = weight[:, None] * (target - (prior + times(projections, ahead)).softmax(dim=1))
+        before, mode = mode, ahead + times(step_sizes, times(transposed, slope) - ahead)
         ahead = mode + step / (step + 3) * (mode - before)
-    return Refinement(scale, centres, whitener @ mode)
+    carried_over = torch.tensor([share for share, size in sizes.items() for _ in range(size)])
+    return Refinement(scale, points[chosen], times(whiteners, mode), slide[chosen], carried_over)
 
 
 def _correlation(points: Tensor, centres: Tensor) -> Tensor:

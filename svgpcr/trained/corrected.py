@@ -3,6 +3,8 @@
 This is part of the model file's format. They are a person's drawings, so publishing drops them.
 """
 
+from collections.abc import Sequence
+
 import shapely
 from pydantic import field_validator
 from shapely.errors import ShapelyError
@@ -32,3 +34,8 @@ class CorrectedArea(Frozen):
         except ShapelyError as error:
             raise ValueError("a correction cannot be read") from error
         raise ValueError("a correction has no area")
+
+
+def slide_number(corrections: Sequence[CorrectedArea], fingerprint: str) -> int | None:
+    """What a refined classifier knows a slide by: the place of its last correction."""
+    return {one.slide: place for place, one in enumerate(corrections)}.get(fingerprint)

@@ -4,15 +4,20 @@ import torch
 from torch import Tensor
 
 from svgpcr.model.methods import restore
+from svgpcr.slides.slide import Slide
+from svgpcr.trained.corrected import slide_number
 from svgpcr.trained.model import TissueModel
 
 
 class Head:
     """Every method takes features as (cell, component), on `device`."""
 
-    def __init__(self, model: TissueModel, device: torch.device | str = "cpu") -> None:
+    def __init__(
+        self, model: TissueModel, device: torch.device | str = "cpu", slide: Slide | None = None
+    ) -> None:
         device = torch.device(device)
-        self._classifier = restore(model.method, model.classifier, device)
+        number = slide_number(model.corrections, slide.fingerprint) if slide else None
+        self._classifier = restore(model.method, model.classifier, device, number)
         self._class_weights = torch.tensor(model.class_weights, device=device)
         self._novelty = model.novelty.to(device)
 

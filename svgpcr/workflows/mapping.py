@@ -72,6 +72,8 @@ class Mapper:
         habits = [model.reliability_of(person) for model in self._models] if person else []
         identity = Identity.of(slide, region, person)
         extent = identity.extent
+        if any(model.corrections for model in self._models):
+            self._scorer = Scorer(self._models, self._extractor.device, slide)
         progress("Finding the tissue", 0.0)
         prepared = self._extractor.prepare(slide, stain)
         step_px = self._extractor.spec.step_px(options.overlap)

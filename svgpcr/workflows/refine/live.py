@@ -56,7 +56,7 @@ class LiveSlide:
         around = cells.grown(smoothing // 2)
         tissue = torch.from_numpy(store.slide.has_tissue(grid, around))
         wanted = tissue[cells.within(around)]
-        scorer = Scorer([model], torch.device("cpu"))
+        scorer = Scorer([model], torch.device("cpu"), self._slide)
         scored = scorer(store.within(around), tissue, wanted, smoothing)[0][:, :, 0]
         scores = (scored * wanted[..., None]).numpy()
         return TissueMap(

@@ -21,12 +21,12 @@ from svgpcr.errors import StudyError
 from svgpcr.features.extractor import Extractor
 from svgpcr.features.store import FeatureStore
 from svgpcr.grid import Box, Grid
-from svgpcr.model.refinement import fit_refinement, log_odds
+from svgpcr.model.refinement import Examples, fit_refinement, log_odds
 from svgpcr.options import RunOptions
 from svgpcr.progress import Progress, silent, tracked
 from svgpcr.study.colors import distinct_colors
 from svgpcr.study.corrections import Corrections
-from svgpcr.trained.corrected import CorrectedArea
+from svgpcr.trained.corrected import CorrectedArea, slide_number
 from svgpcr.trained.head import Head
 from svgpcr.trained.model import TissueModel
 
@@ -102,18 +102,6 @@ def refined(model: TissueModel, taught: Sequence[Taught]) -> TissueModel:
     label_of, colors = _classes(model, taught)
     classes, added = tuple(colors), len(colors) - len(model.classes)
     class_weights = (*model.class_weights, *[float(np.mean(model.class_weights))] * added)
-    cells, anchors = torch.cat([rows for _, rows in lessons]), model.novelty.prototypes
-    labels = torch.tensor([label_of[folded(name)] for name, rows in lessons for _ in rows])
-    features = torch.cat([cells, anchors])
-    prior = log_odds(Head(model).probabilities(features), len(classes))
-    prior += torch.tensor(class_weights).log()
-    target = torch.cat([one_hot(labels, len(classes)), prior[len(cells) :].softmax(dim=1)])
-    weight = torch.cat([torch.ones(len(cells)), torch.full([len(anchors)], ANCHOR_WEIGHT)])
-    spread = anchors.var(dim=0, correction=0).sum().sqrt().clamp(min=1e-3)
-    refinement = fit_refinement(features, prior, target, weight, spread)
-    # What she has named is no longer unlike all that the model knows.
-    unknown = cells[model.novelty.distance(cells) > 0.8]
-    prototypes = torch.cat([anchors, unknown[:: len(unknown) // NEW_PROTOTYPES + 1]])
     areas = [
         CorrectedArea(
             slide=one.slide.fingerprint, name=classes[label_of[folded(name)]], wkt=area.wkt
@@ -121,6 +109,28 @@ def refined(model: TissueModel, taught: Sequence[Taught]) -> TissueModel:
         for one in (each.corrections for each in taught)
         for name, area in one.areas.items()
     ]
+    corrections = (*model.corrections, *areas)
+    numbers = [
+        slide_number(corrections, one.corrections.slide.fingerprint)
+        for one in taught
+        for rows in one.features.values()
+        for _ in range(len(rows))
+    ]
+    cells, anchors = torch.cat([rows for _, rows in lessons]), model.novelty.prototypes
+    labels = torch.tensor(
+        [label_of[folded(name)] for name, rows in lessons for _ in range(len(rows))]
+    )
+    features = torch.cat([cells, anchors])
+    prior = log_odds(Head(model).probabilities(features), len(classes))
+    prior += torch.tensor(class_weights).log()
+    target = torch.cat([one_hot(labels, len(classes)), prior[len(cells) :].softmax(dim=1)])
+    weight = torch.cat([torch.ones(len(cells)), torch.full([len(anchors)], ANCHOR_WEIGHT)])
+    spread = anchors.var(dim=0, correction=0).sum().sqrt().clamp(min=1e-3)
+    slide = torch.tensor(numbers + [-1] * len(anchors))
+    refinement = fit_refinement(Examples(features, slide, prior, target, weight), added, spread)
+    # What she has named is no longer unlike all that the model knows.
+    unknown = cells[model.novelty.distance(cells) > 0.8]
+    prototypes = torch.cat([anchors, unknown[:: len(unknown) // NEW_PROTOTYPES + 1]])
     return replace(
         model,
         classes=classes,
@@ -128,7 +138,7 @@ def refined(model: TissueModel, taught: Sequence[Taught]) -> TissueModel:
         class_weights=class_weights,
         classifier=refinement.tensors(model.classifier),
         novelty=replace(model.novelty, prototypes=prototypes),
-        corrections=(*model.corrections, *areas),
+        corrections=corrections,
         training_key="",
         # The record of the crowd has a row for each class, and none for one that she added.
         **({"crowd": None, "published_totals": None} if added else {}),

@@ -18,7 +18,9 @@ from svgpcr.options import RunOptions, SlideOptions
 from svgpcr.study.config import StudyConfig
 from svgpcr.study.corrections import Corrections
 from svgpcr.study.local import open_slide
+from svgpcr.trained.head import Head
 from svgpcr.workflows.refine.live import LiveSlide, doubtful_spot
+from svgpcr.workflows.refine.teaching import Taught
 from svgpcr_client.conventions.study import is_anonymous_model
 
 
@@ -115,6 +117,25 @@ def test_a_new_class_spreads_to_its_like_and_no_further(base, live, slide, truth
     assert share(mapped, "Mucin", first & inside(first, 60) - inside(first)) > 0.25
     assert share(mapped, "Mucin", second) < 0.05
     assert not is_anonymous_model(live.model.to_bytes())
+
+
+def test_other_slides_change_less_but_learn_a_new_class_in_full(base, live, slide, strokes):
+    [(name, stroke)] = strokes.items()
+    cells = Taught.of(
+        corrections_of(slide, strokes),
+        FeatureStore(Extractor(base.features, RunOptions(), None), slide, base.projection),
+    ).features[name]
+
+    def chances(name):
+        live.correct(corrections_of(slide, {name: stroke}))
+        heads = Head(live.model, slide=slide), Head(live.model)
+        return [
+            float(head.balanced(cells)[:, live.model.classes.index(name)].mean()) for head in heads
+        ]
+
+    here, elsewhere = chances(name)
+    assert here > 0.9 > 0.6 > elsewhere > Head(base).balanced(cells)[:, 0].mean()
+    assert min(chances("Mucin")) > 0.5
 
 
 def test_a_stroke_too_small_for_a_cell_or_on_glass_does_no_harm(base, live, slide, truth):
