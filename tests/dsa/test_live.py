@@ -1,10 +1,14 @@
 """Refining a map with the mouse, while a real job stays warm."""
 
+import io
+import os
 import time
+from pathlib import Path
 
 import pytest
 import shapely
 from girder_client import HttpError
+from PIL import Image
 from playwright.sync_api import expect
 
 from stack.browser import PATIENCE_MS
@@ -26,7 +30,7 @@ def slide_id(study):
 @pytest.fixture(scope="module")
 def spot(demo):
     """Deep in stroma, and clear of the dialog and the panels. A stroke runs from it to `end`."""
-    stroma = demo.truth[SLIDE]["stroma"] & shapely.box(450, 100, 1200, 1000)
+    stroma = demo.truth[SLIDE]["stroma"] & shapely.box(450, 100, 1000, 1000)
     return shapely.maximum_inscribed_circle(stroma).coords[0]
 
 
@@ -66,14 +70,30 @@ def refiner(dsa, click, anna, slide_id, visit):
         anna.client.delete(f"annotation/{one}")
 
 
-def test_the_map_follows_the_pen_and_then_run_does(refiner, anna, slide_id, spot):
+@pytest.fixture
+def film(tmp_path):
+    """Takes a frame. SVGPCR_SCREENSHOTS=docs/images renews the animation in the docs."""
+    frames = []
+
+    def take(viewer):
+        frames.append(Image.open(io.BytesIO(viewer.page.screenshot())).crop((0, 50, 980, 760)))
+
+    yield take
+    path = Path(os.environ.get("SVGPCR_SCREENSHOTS") or tmp_path, "refine.webp")
+    for first in frames[:1]:
+        first.save(path, save_all=True, append_images=frames[1:], duration=1300, quality=40)
+
+
+def test_the_map_follows_the_pen_and_then_run_does(refiner, anna, slide_id, spot, film):
     viewer, keyboard, job = refiner.viewer, refiner.viewer.page.keyboard, last_job(anna)
     nearby = beside(spot, 15, 36)
     assert refiner.class_at(spot) == refiner.class_at(nearby) == "stroma"
 
     keyboard.press("3")
     expect(refiner.panel.get_by_role("button", pressed=True)).to_contain_text("tumor")
+    film(viewer)
     refiner.stroke(spot, beside(spot))
+    film(viewer)
     assert refiner.class_at(spot) == refiner.class_at(nearby) == "tumor"
     assert not strokes_by(anna, slide_id)["tumor"].contains(shapely.Point(nearby))
 
@@ -81,16 +101,18 @@ def test_the_map_follows_the_pen_and_then_run_does(refiner, anna, slide_id, spot
         keyboard.press("Control+z")
     assert refiner.class_at(spot) == "stroma"
     assert strokes_by(anna, slide_id) == {}
+    film(viewer)
 
     keyboard.press("h")
     expect(viewer.page.locator(".svgpcr-live")).to_be_hidden()
     keyboard.press("h")
     expect(viewer.page.locator(".svgpcr-live")).to_be_visible()
 
-    refiner.panel.get_by_label("New class").fill("<b>mucin")
+    refiner.panel.get_by_label("New class").fill("scar & <other>")
     keyboard.press("Enter")
     refiner.stroke(spot, beside(spot))
-    assert refiner.class_at(spot) == "<b>mucin"
+    assert refiner.class_at(spot) == "scar & <other>"
+    film(viewer)
 
     viewer.zoom_in(shift_px=0)
     viewer.press("Next doubtful spot")
@@ -101,7 +123,9 @@ def test_the_map_follows_the_pen_and_then_run_does(refiner, anna, slide_id, spot
     assert last_job(anna)["_id"] == job["_id"]
     assert "Stored refinement" in "".join(ended(anna, job)["log"])
     mapped = shapes_of(document_of(viewer.run(), anna))
-    assert mapped["<b>mucin"].contains(strokes_by(anna, slide_id)["<b>mucin"].buffer(-6))
+    assert mapped["scar & <other>"].contains(
+        strokes_by(anna, slide_id)["scar & <other>"].buffer(-6)
+    )
     assert "the earlier model is used" in "".join(last_job(anna)["log"])
 
 
