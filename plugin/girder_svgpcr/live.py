@@ -14,7 +14,6 @@ from girder.models.model_base import Model
 from girder.models.setting import Setting
 from girder.utility import setting_utilities
 from girder_jobs.models.job import Job as Jobs
-from pymongo import ReturnDocument
 
 from girder_svgpcr import jobs
 from girder_svgpcr.conventions.jobs import WAITING
@@ -58,7 +57,7 @@ class Sessions(Model):  # type: ignore[misc]
         here = {"userId": user["_id"], "itemId": slide["_id"]}
         change = {"$set": {"request": request, "touched": _now()}, "$inc": {"number": 1}}
         session = self.collection.find_one_and_update(
-            here, change, {"answer": False}, return_document=ReturnDocument.AFTER
+            here, change, {"answer": False}, return_document=True
         )
         if session and self.standing(session, user)["state"] in ("waiting", "running"):
             return dict(session)

@@ -141,7 +141,8 @@ def refined(model: TissueModel, taught: Sequence[Taught]) -> TissueModel:
         corrections=corrections,
         training_key="",
         # The record of the crowd has a row for each class, and none for one that she added.
-        **({"crowd": None, "published_totals": None} if added else {}),
+        crowd=None if added else model.crowd,
+        published_totals=None if added else model.published_totals,
     )
 
 
