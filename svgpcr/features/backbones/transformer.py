@@ -12,6 +12,7 @@ from torch import Tensor
 
 from svgpcr.features.backbones.backbone import Network, without_halo
 from svgpcr.features.backbones.libraries import timm_model, transformers_model
+from svgpcr.features.backbones.plain_vit import is_plain_vit, plain_vit_tokens
 from svgpcr.features.backbones.weights import Weights
 from svgpcr.features.spec import CELL_PX, Layer
 from svgpcr.hardware import float_dtype
@@ -68,6 +69,8 @@ class VisionTransformer:
         return run
 
     def _timm_tokens(self, blocks: list[int], dtype: torch.dtype, device: torch.device) -> Tokens:
+        if is_plain_vit(self._weights):
+            return plain_vit_tokens(self._weights, blocks, dtype, device)
         model = timm_model(self._weights, dynamic_img_size=True)
         model.prune_intermediate_layers(blocks)
         model.to(device, dtype)
