@@ -53,7 +53,8 @@ def study_model(
     [job] = jobs.follow(server, [jobs.submit(server, "TrainSVGPCR", parameters, image)], progress)
     if not job.succeeded:
         raise ServerError(f"Training on {study.name} {job.state} (job {job.id}). {job.reason}")
-    return model_file(server, server.get(f"item/{dict(job.stored)['model']}"))
+    stored = dict(job.stored)
+    return model_file(server, server.get(f"item/{stored.get('refinement', stored['model'])}"))
 
 
 def start_mapping(

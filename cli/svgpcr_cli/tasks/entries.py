@@ -70,10 +70,13 @@ def predict(server: Server, arguments: Arguments, job: JobContext) -> None:
 
 def train(server: Server, arguments: Arguments, job: JobContext) -> None:
     options = chosen(TrainOptions, arguments)
-    workspace, shared = _study_job(server, arguments, job)
-    model = workspace.trained(options).model
+    is_her_own = not chosen(ResultOptions, arguments).share
+    workspace, shared = _study_job(server, arguments, job, corrections_apart=is_her_own)
+    stored = workspace.trained(options)
     if shared:
-        workspace.keep_model(model, shared)
+        workspace.keep_model(stored.model, shared)
+    elif (hers := workspace.refined(stored).model).corrections:
+        workspace.keep_refinement(hers)
 
 
 def evaluate(server: Server, arguments: Arguments, job: JobContext) -> None:
@@ -141,12 +144,12 @@ def _slide_job(
 
 
 def _study_job(
-    server: Server, arguments: Arguments, job: JobContext
+    server: Server, arguments: Arguments, job: JobContext, corrections_apart: bool = False
 ) -> tuple[Workspace, ResultFolder | None]:
     """The workspace, and the folder to share a result in, if that is wanted."""
     folder = locate(server, arguments["study"], "folder")
     shared = shared_folder(server, folder) if chosen(ResultOptions, arguments).share else None
-    return _workspace(server, folder, arguments, job), shared
+    return _workspace(server, folder, arguments, job, corrections_apart), shared
 
 
 def _workspace(

@@ -6,8 +6,6 @@ Her page and this job meet at the plugin's routes, which also say when the job i
 import base64
 import io
 from collections.abc import Iterator
-from functools import partial
-from pathlib import Path
 
 import numpy as np
 import shapely
@@ -24,7 +22,6 @@ from svgpcr_client.conventions.marks import holds_corrections
 from svgpcr_client.rest.documents import own_documents_on
 from svgpcr_client.rest.server import Record
 from svgpcr_client.runner.workspace import Workspace
-from svgpcr_client.study.models import MODEL_FILE
 from svgpcr_client.study.slide import GirderSlide
 
 LARGEST_VIEW_MM2 = 4.0
@@ -69,7 +66,7 @@ def _requests(workspace: Workspace, session: str) -> Iterator[Record]:
 def _answer(workspace: Workspace, live: LiveSlide, header: Header, request: Record) -> Record:
     if request["wish"] == "done":
         if live.model.corrections:
-            workspace.keep("refinement", partial(_saved, live.model))
+            workspace.keep_refinement(live.model)
         return {"isStored": bool(live.model.corrections)}
     left, top, width, height = request["view"]
     view = shapely.box(left, top, left + width, top + height) & shapely.box(*header.bounds)
@@ -109,8 +106,3 @@ def _picture(tissue_map: TissueMap) -> str:
     image.putpalette(palette.tobytes(), "RGBA")
     image.save(content, "PNG", compress_level=1)
     return base64.b64encode(content.getvalue()).decode()
-
-
-def _saved(model: TissueModel, folder: Path) -> list[Path]:
-    model.save(folder / MODEL_FILE)
-    return [folder / MODEL_FILE]

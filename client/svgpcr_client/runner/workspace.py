@@ -143,6 +143,16 @@ class Workspace:
             notes |= {"training_key": model.training_key, "hash": model.hash}
             return self._store("model", files, results, **notes)
 
+    def keep_refinement(self, model: "TissueModel") -> None:
+        """Stores a model that has learnt from her corrections, unless she has it already."""
+        for item in self.private.items("refinement", study_id=self.study.folder["_id"]):
+            if mark_of(item).get("hash") == model.hash:
+                self.job.stored("refinement", self.private.note(item, reused=True)["_id"])
+                return
+        with TemporaryDirectory() as folder:
+            model.save(path := Path(folder, MODEL_FILE))
+            self._store("refinement", {MODEL_FILE: path}, self.private, hash=model.hash)
+
     def post(
         self,
         item: Record,
