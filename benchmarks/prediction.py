@@ -50,7 +50,7 @@ class Bench:
         name = f"{recipe}, AVX2 only" if avx2 else recipe
         gigapixels = slide.whole.width * slide.whole.height / 1e9
         rate = slide.tissue_mpx / done.seconds
-        return [name, f"{gigapixels:.1f}", done.seconds, done.processor_seconds, rate, done.peak_gb]
+        return [name, f"{gigapixels:.2f}", done.seconds, done.processor_seconds, rate, done.peak_gb]
 
     def stages(self, slide: BigSlide) -> Counter[str]:
         """Seconds of `fine` in this process: from the slide's file to the written outputs."""
