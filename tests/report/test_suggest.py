@@ -54,7 +54,7 @@ def test_the_queue_starts_with_real_mistakes(three, generated, suggested, read_t
         doubted = drawn[row["slide"]][row["annotator"]][row["drawn_as"]] & square
         assert (doubted - truth[row["drawn_as"]]).area > 0.6 * square.area
         assert max(truth, key=lambda name: (doubted & truth[name]).area) == row["likely"]
-    assert Counter(row["annotator"] for row in queue).most_common(1)[0][0] == "overcalls-tumor"
+    assert {row["annotator"] for row in queue} == {"overcalls-tumor", "careless"}
 
 
 def test_the_plan_shares_out_undrawn_tissue_evenly(

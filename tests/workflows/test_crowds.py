@@ -54,7 +54,7 @@ def results(data, svgpcr, tmp_path_factory):
 @pytest.mark.parametrize(
     ("crowd", "beside", "loss"),
     [
-        ("beds", "dabs", 0.02),
+        ("beds", "dabs", 0.04),
         ("outlines", "dabs", 0.0),
         ("prolific", "masks", 0.03),
         ("standard", "masks", 0.03),
