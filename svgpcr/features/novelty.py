@@ -14,7 +14,7 @@ MARGIN = 1.1
 FEW_CELLS = 32
 """So few training cells understate the spread of their classes by half, and more by less."""
 SHRINKAGE = 0.2
-"""The share of the mean variance that is added to each, as a few dabs show too little of some."""
+"""The least share of the mean variance that is added to each component's, before whitening."""
 HUE_THRESHOLD = 0.18
 """In log ratios of colours. Tissue under ink keeps its texture, so only its hue gives it away."""
 
@@ -46,7 +46,9 @@ def fit_novelty(features: Tensor, labels: Tensor) -> Novelty:
     members = [features[labels == label] for label in classes]
     prototypes = torch.cat([rows[:: len(rows) // each + 1] for rows in members])
     variance = features.var(dim=0, correction=0)
-    scale = (variance + SHRINKAGE * variance.mean() + 1e-6).rsqrt()
+    # Few cells show no variance at all in most components, so the fewer, the less is whitened.
+    shrinkage = max(SHRINKAGE, len(variance) / len(features))
+    scale = (variance + shrinkage * variance.mean() + 1e-6).rsqrt()
     spread = float((variance * scale**2).sum().sqrt()) * (1 + FEW_CELLS / len(features))
     furthest = float(_nearest(features, prototypes, scale).quantile(0.99))
     threshold = max(THRESHOLD * spread, MARGIN * furthest, 1e-3)
