@@ -13,6 +13,8 @@ LEAST_SHARED = 0.02
 LEAST_SQUARES = 3
 """Of 128 µm, in which a person met a class."""
 SMALL_MM2 = 0.1
+MINOR = 0.2
+"""One small region is still an opinion, unless it is under this share of the largest drawing."""
 MARKED = 0.15
 """A confusion this common is a habit. Careful people stay below it, borders included."""
 
@@ -47,8 +49,9 @@ def undecided(record: CrowdRecord) -> list[list[int]]:
     if has_working_expert(record):
         return []
     crowd = {place for place, name in enumerate(record.annotators) if name not in record.experts}
-    heard = {place for place in crowd if not is_brief(record, place)}
-    heard = heard if len(heard) > 1 else crowd
+    cells = np.sum(record.cells, axis=(1, 2))
+    is_minor = cells < MINOR * cells.max()
+    heard = {place for place in crowd if not (is_minor[place] and is_brief(record, place))}
 
     def compares(pair: Pair) -> bool:
         return pair.cells >= LEAST_CELLS and {pair.first, pair.second} <= heard
