@@ -16,7 +16,7 @@ from shapely.geometry.base import BaseGeometry
 from svgpcr.grid import Box, Grid
 from svgpcr.study.survey import Survey
 
-MOST_BLOCKS = 400
+MOST_BLOCKS = 300
 MOST_CELLS = 60_000
 MOST_RIM_CELLS = 15_000
 VOTES_A_CELL = 10
@@ -67,7 +67,8 @@ def drawn_blocks(survey: Survey, grids: Sequence[Grid], side_cells: int) -> dict
 def choose_blocks(survey: Survey, drawn: Mapping[Block, set[Label]]) -> list[Block]:
     """About `MOST_BLOCKS`, shared equally between slides, between classes and between people.
 
-    Each slide, each class and each person's class gets one at least, however many those are.
+    Each slide, each class and each person's class gets one at least, however many those are,
+    and a quarter of the blocks is always left over for second turns.
     All of them take their blocks in one order, in which those that many people drew on come sooner.
     """
     salts = [zlib.crc32(ascii(slide.name).encode()) for slide in survey.slides]
@@ -82,7 +83,7 @@ def choose_blocks(survey: Survey, drawn: Mapping[Block, set[Label]]) -> list[Blo
             _turns([drawn[block] for block in blocks]),
         ]
     )
-    count = max(MOST_BLOCKS, np.count_nonzero(turns == 0))
+    count = max(MOST_BLOCKS, np.count_nonzero(turns == 0) + MOST_BLOCKS // 4)
     return sorted(blocks[index] for index in np.argsort(turns, kind="stable")[:count])
 
 

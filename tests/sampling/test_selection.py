@@ -7,7 +7,6 @@ import numpy as np
 import shapely
 
 from svgpcr.grid import Grid
-from svgpcr.sampling import selection
 from svgpcr.sampling.selection import choose_blocks, drawn_blocks, inclusion_chances
 from svgpcr.study.survey import SlideSurvey
 
@@ -35,12 +34,12 @@ def test_every_slide_person_and_class_is_read_whatever_their_order():
     slides = large_study(300)
     chosen = chosen_from(slides)
 
-    assert len(chosen) == selection.MOST_BLOCKS
+    assert 300 < len(chosen) < 400
     assert len({name for name, *_ in chosen}) == 300
     labels = Counter(label for *_, labels in chosen for label in labels)
     assert len(labels) == 41 and labels["person-19", "necrosis"] == 8
     people = Counter(person for person, _ in labels.elements())
-    assert min(people.values()) > 0.75 * selection.MOST_BLOCKS / 20
+    assert min(people.values()) > 0.75 * len(chosen) / 20
     assert sorted(chosen_from(slides[::-1]), key=str) == sorted(chosen, key=str)
 
 
