@@ -102,8 +102,10 @@ def test_the_review_queue_goes_from_slide_to_slide_and_the_evaluation_is_linked(
         expect(viewer.dialog).to_contain_text(f"{number} of {count}, on {entry['slide']}")
         viewer.wait_for_layers([entry["layerId"], *entry["drawings"]])
         assert viewer.page.evaluate("painter.itemId") == entry["itemId"]
-        center = viewer.page.evaluate("painter.viewer.center()")
-        assert [center["x"], center["y"]] == pytest.approx(entry["center"][:2], abs=2)
+        # The viewer stops at the slide's edge, so an entry there is not in the middle.
+        view, (x, y, *_) = viewer.page.evaluate("painter.viewer.bounds()"), entry["center"]
+        assert view["left"] < x < view["right"] and view["top"] < y < view["bottom"]
+        assert view["bottom"] - view["top"] < 800
 
     with visit(anna, study.slide_ids[SLIDE]) as viewer:
         viewer.open_dialog()
