@@ -33,6 +33,7 @@ lint: install
 	.venv/bin/lint-imports
 
 bench: install
+	$(PYTHON) -m pip install --quiet onnx onnxruntime openvino
 	set -e; for name in $(BENCHMARKS); do $(PYTHON) -m benchmarks.$$name; done
 
 # Ten minutes for each parser.
