@@ -56,13 +56,6 @@ def truth_shapes(
     return outlines(truth_mask(name, codes, half), list(codes), step_px=1)
 
 
-def half_region(name: str, half: str) -> str:
-    """The value of `--region` for one half."""
-    width, height = Image.open(DATA / "bcss" / "masks" / f"{name}.png").size
-    rows = _rows(height, half)
-    return f"0,{rows.start},{width},{rows.stop - rows.start}"
-
-
 def write_bcss_study(
     folder: Path,
     names: Sequence[str] = ("A0D2",),

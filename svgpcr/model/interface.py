@@ -71,15 +71,6 @@ class TrainingSet:
         return replace(self, votes=votes, expert=np.ones(1, bool), detail=np.ones(1), rims=None)
 
 
-@dataclass(frozen=True)
-class Lesson:
-    """One label for each item, and how much it counts."""
-
-    features: NDArray[np.float32]
-    label: Indices
-    weight: Floats
-
-
 class Classifier(Protocol):
     def probabilities(self, features: torch.Tensor) -> torch.Tensor:
         """(n, feature) to (n, class). No row's result depends on the other rows."""
@@ -101,8 +92,6 @@ class Fit:
     """(class,): the classes' shares in what the classifier learnt from."""
     correlation: float = 0.0
     """How far people who give an item the same label err together."""
-    lesson: Lesson | None = None
-    """What the classifier learnt from, where a method settles that first."""
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,4 @@ def rim_targets(
 
 def _mean_of_said(votes: Votes, likelihood: Floats) -> Floats:
     """(annotator, said): the mean likelihood of that class, over those votes."""
-    return np.asarray(
-        np.einsum("akk->ak", votes.confusion_counts(likelihood)) / votes.said().clip(1)
-    )
+    return np.asarray(votes.said(likelihood[votes.item, votes.label]) / votes.said().clip(1))

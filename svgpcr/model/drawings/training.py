@@ -17,10 +17,10 @@ from svgpcr.model.drawings.weights import (
     measured_errors,
     vote_targets,
 )
-from svgpcr.model.interface import Fit, Lesson, Rims, Run, TrainingSet
+from svgpcr.model.interface import Fit, Rims, Run, TrainingSet
 from svgpcr.model.reliability import mean_reliability
-from svgpcr.model.svgp.training import fit_lesson, fit_published
-from svgpcr.model.votes import Floats
+from svgpcr.model.svgp.training import fit_published, fit_svgp
+from svgpcr.model.votes import Floats, Votes
 
 ROUNDS = 2
 SHARPNESS = 2
@@ -60,16 +60,16 @@ def fit_svgpcr(data: TrainingSet, run: Run) -> Fit:
 
     final = current_targets().spread(region).floored()
     teaches = final.weight > 0
-    lesson = Lesson(features[teaches], final.label[teaches], final.weight[teaches])
+    labels = Votes.of_one(final.label[teaches], votes.n_classes)
+    settled = TrainingSet.of_independent_items(features[teaches], labels)
     # Neighbouring cells are so alike that a kernel learnt on them takes in places, not tissue.
     are_independent = len(np.unique(data.region)) == votes.n_items
     rest = replace(run, on_step=lambda done: run.on_step(0.6 + 0.4 * done))
-    fit = fit_lesson(lesson, votes.n_classes, rest, learns_kernel=are_independent)
+    fit = fit_svgp(settled, rest, final.weight[teaches], learns_kernel=are_independent)
     assert truth is not None
     return replace(
         fit,
         reliability=mean_reliability(data, truth),
         true_label_proba=truth,
         correlation=purity.correlation,
-        lesson=lesson,
     )

@@ -8,7 +8,7 @@ import torch
 
 from svgpcr.errors import StudyError
 from svgpcr.model.adam import Adam
-from svgpcr.model.interface import Fit, Lesson, Run, TrainingSet, to_array
+from svgpcr.model.interface import Fit, Run, TrainingSet, to_array
 from svgpcr.model.reliability import mean_reliability, trusted_annotators
 from svgpcr.model.svgp.confusion import Confusion
 from svgpcr.model.svgp.elbo import ItemTerms, item_terms, true_label_posterior
@@ -37,15 +37,12 @@ def fit_published(data: TrainingSet, run: Run) -> Fit:
     return fit_svgp(data, run)
 
 
-def fit_svgp(data: TrainingSet, run: Run) -> Fit:
+def fit_svgp(
+    data: TrainingSet, run: Run, weight: Floats | None = None, learns_kernel: bool = True
+) -> Fit:
     """Climbs the ELBO. With one trusted annotator, this is a plain sparse variational GP."""
-    return _Training(data, np.ones(data.votes.n_items), run, learns_kernel=True).fit()
-
-
-def fit_lesson(lesson: Lesson, n_classes: int, run: Run, learns_kernel: bool = False) -> Fit:
-    """The same for weighted labels."""
-    data = TrainingSet.of_independent_items(lesson.features, Votes.of_one(lesson.label, n_classes))
-    return _Training(data, lesson.weight, run, learns_kernel).fit()
+    weight = np.ones(data.votes.n_items) if weight is None else weight
+    return _Training(data, weight, run, learns_kernel).fit()
 
 
 @dataclass(frozen=True)
