@@ -15,7 +15,7 @@ from benchmarks.bcss import TUMOR_OR_NOT, write_bcss_study
 from benchmarks.big_slide import write_big_slide
 from benchmarks.common import print_table, timed
 from stack.browser import open_slide, running_browser
-from stack.dsa import running_dsa
+from stack.dsa import Dsa, running_dsa
 from stack.girder import Server
 from stack.study import LoadedStudy, load_study
 from svgpcr.simulate.study import HELD_OUT, write_study
@@ -52,8 +52,19 @@ def clicks(
             yield timed(viewer.run)[1]
 
 
+def cancelling(browser: Browser, dsa: Dsa, login: str, slide_id: str) -> float:
+    """The seconds from pressing Cancel job, while a whole slide is mapped, to the job's end."""
+    with open_slide(browser, dsa.server, login, slide_id) as viewer:
+        viewer.open_dialog()
+        viewer.dialog.get_by_label("Whole slide").check()
+        viewer.press("Run")
+        dsa.release(dsa.hold_job(at="Mapping"))
+        viewer.press("Cancel job")
+        return timed(viewer.outcome)[1]
+
+
 @click.command()
-@click.option("--repeats", default=3, type=click.IntRange(1, 8))
+@click.option("--repeats", default=3, type=click.IntRange(1, 7))
 @click.option("--gigapixels", default=0.25, help="The size of the slide that BCSS's model maps.")
 def main(repeats: int, gigapixels: float) -> None:
     views, slides = [], []
@@ -70,6 +81,8 @@ def main(repeats: int, gigapixels: float) -> None:
                 list(clicks(browser, dsa.server, login, slide_id, whole_slide=index == 0))
                 for index, login in enumerate(list(study.annotators)[:repeats])
             ]
+            if load is bcss:  # The demo's slide is mapped before anyone could cancel.
+                cancel_s = cancelling(browser, dsa, list(study.annotators)[-1], slide_id)
         first_s, second_s = (median(run[index] for run in runs) for index in (0, 1))
         views.append((name, first_s, second_s, first_s / second_s))
         slides.append((name, tissue_mpx, runs[0][2], tissue_mpx / runs[0][2]))
@@ -83,6 +96,7 @@ def main(repeats: int, gigapixels: float) -> None:
         ("Study", "Tissue (Mpx)", "Seconds", "Mpx/s"),
         slides,
     )
+    print(f"Cancelling a whole slide takes {cancel_s:.1f} s")
 
 
 if __name__ == "__main__":

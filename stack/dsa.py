@@ -11,7 +11,8 @@ from stack import installs
 from stack.engine import Engine, running_engine
 from stack.girder import Server, running_girder
 from stack.image import build_image
-from stack.processes import Service, running
+from stack.processes import Service, running, wait_until
+from svgpcr_client.conventions.jobs import STARTED
 from svgpcr_client.installation import register_image
 from svgpcr_client.rest.server import Server as Connection
 
@@ -33,15 +34,18 @@ class Dsa:
         """The ids of the containers that work for this server."""
         return self.engine.docker("ps", "--quiet", f"--filter=label={self.server.url}").split()
 
-    @contextmanager
-    def job_paused(self) -> Iterator[None]:
-        """Holds the one job that is running."""
-        [container] = self.running_jobs()
+    def hold_job(self, at: str = STARTED) -> str:
+        """Pauses the one job that was just asked for, once its log says `at`. Gives its container.
+
+        This watches Docker, since a short job may be over before a page has shown that it runs.
+        """
+        [container] = wait_until(self.running_jobs, "a job to start")
+        wait_until(lambda: at in self.engine.docker("logs", container), f"a job to say {at}")
         self.engine.docker("pause", container)
-        try:
-            yield
-        finally:
-            self.engine.docker("unpause", container)
+        return container
+
+    def release(self, container: str) -> None:
+        self.engine.docker("unpause", container)
 
     def worker_of(self, job_id: str) -> Service:
         task_id = self.server.admin.client.get(f"job/{job_id}")["celeryTaskId"]

@@ -5,13 +5,12 @@ import os
 import shutil
 import signal
 import subprocess
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from stack.installs import HOME, StackError, UnavailableError, locked, run
-from stack.processes import PATIENCE_S, listens, start
+from stack.processes import listens, start, wait_until
 
 SOCKET, PID_FILE, EXEC_ROOT = HOME / "docker.sock", HOME / "docker.pid", HOME / "docker-exec"
 
@@ -72,7 +71,6 @@ def _start() -> None:
 
 def _stop() -> None:
     os.kill(int(PID_FILE.read_text()), signal.SIGTERM)
-    deadline = time.monotonic() + PATIENCE_S
-    while PID_FILE.exists() and time.monotonic() < deadline:
-        time.sleep(0.1)
+    with suppress(StackError):
+        wait_until(lambda: not PID_FILE.exists(), "Docker to stop")
     subprocess.run(["umount", EXEC_ROOT / "netns" / "default"], capture_output=True)

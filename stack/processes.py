@@ -8,8 +8,11 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 from stack.installs import StackError
+
+Found = TypeVar("Found")
 
 LOOPBACK = "127.0.0.1"
 PATIENCE_S = 180
@@ -25,6 +28,16 @@ def listens(address: int | Path) -> bool:
     is_port = isinstance(address, int)
     with socket.socket(socket.AF_INET if is_port else socket.AF_UNIX) as probe:
         return probe.connect_ex((LOOPBACK, address) if is_port else str(address)) == 0
+
+
+def wait_until(holds: Callable[[], Found | None], what: str) -> Found:
+    """Asks until there is an answer."""
+    deadline = time.monotonic() + PATIENCE_S
+    while not (found := holds()):
+        if time.monotonic() > deadline:
+            raise StackError(f"Waited {PATIENCE_S} s in vain for {what}.")
+        time.sleep(0.05)
+    return found
 
 
 def start(

@@ -8,6 +8,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.sparse import csgraph
 from shapely.geometry.base import BaseGeometry
 
 from svgpcr.model.interface import Fit, TrainingSet
@@ -124,7 +125,7 @@ def _separate_places(shapes: Sequence[BaseGeometry], apart_px: float) -> int:
     boxes = shapely.box(*corners.T)
     touching = shapely.STRtree(boxes).query(boxes)
     graph = sparse.coo_array((np.ones(touching.shape[1]), tuple(touching)))
-    return int(sparse.csgraph.connected_components(graph, return_labels=False))
+    return int(csgraph.connected_components(graph, return_labels=False))
 
 
 def _listed(values: Any, decimals: int) -> Any:

@@ -2,7 +2,6 @@
 
 import io
 import os
-import time
 from pathlib import Path
 
 import pytest
@@ -11,7 +10,7 @@ from girder_client import HttpError
 from PIL import Image
 from playwright.sync_api import expect
 
-from stack.browser import PATIENCE_MS
+from stack.processes import wait_until
 from stack.refining import Refiner
 from svgpcr_client.conventions.jobs import ENDED
 from tests.dsa.helpers import document_of, last_job, layers_on, shapes_of
@@ -49,11 +48,9 @@ def strokes_by(person, slide_id):
 
 
 def ended(person, job):
-    deadline = time.monotonic() + PATIENCE_MS / 1000
-    while (job := person.client.get(f"job/{job['_id']}"))["status"] not in ENDED:
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
-    return job
+    route = f"job/{job['_id']}"
+    wait_until(lambda: person.client.get(route)["status"] in ENDED, "the job to end")
+    return person.client.get(route)
 
 
 @pytest.fixture
