@@ -59,6 +59,7 @@ MASKS = {
     "turned.tif": tiff(CODES.T, extratags=[(274, "H", 1, 5)]),
     "planar colours.tif": tiff(COLORS[CODES].transpose(2, 0, 1), photometric="rgb"),
     "16-bit colours.tif": tiff(COLORS[CODES].astype(np.uint16) * 257),
+    "8-bit colours in 16.tif": tiff(COLORS[CODES].astype(np.uint16)),
     "colours.png": image(COLORS[CODES]),
     "colours on white.png": image(np.where(CODES[..., None], COLORS[CODES], np.uint8(255))),
     "colours on nothing.png": image(ON_NOTHING[CODES]),
@@ -84,6 +85,33 @@ def test_white_is_zero_does_not_swap_a_binary_mask(study, values):
     assert study.areas() == {"tumor": 40_000, "stroma": 1_760_000}
 
 
+IS_TUMOR = (CODES == 1).astype(np.uint8)
+BLACK_AND_WHITE = [[0, 0, 0], [255, 255, 255]]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        paletted(IS_TUMOR, BLACK_AND_WHITE),
+        paletted(IS_TUMOR, BLACK_AND_WHITE[::-1]),
+        tiff(np.dstack([IS_TUMOR, 0 * CODES, 0 * CODES]).astype(np.uint16)),
+    ],
+    ids=["palette", "inverted palette", "16-bit red band"],
+)
+def test_the_class_of_code_0_does_not_swallow_a_binary_mask(study, content):
+    study.write("classes.csv", "label,code\nstroma,0\ntumor,1\n")
+    study.write("annotations/a/s.png", content)
+    assert study.areas() == {"tumor": 40_000, "stroma": 1_760_000}
+    study.write("annotations/a/s.png", image(255 * IS_TUMOR, "RGB"))
+    assert "value 255" in study.error()
+
+
+@pytest.mark.parametrize("pixel", [(0, 0, 0), (255, 255, 255), (255, 255, 255, 0)])
+def test_a_blank_mask_has_no_votes(study, pixel):
+    study.write("annotations/a/s.png", image(np.tile(np.uint8(pixel), (120, 150, 1))))
+    assert study.areas() == {}
+
+
 def test_a_mask_of_full_size_is_read_beside_reduced_ones(study):
     study.write("annotations/a/s.png", image(CODES))
     study.write("annotations/b/s.png", image(CODES.repeat(10, 0).repeat(10, 1)))
@@ -99,6 +127,10 @@ ONE_HOT = np.stack([CODES == 1, CODES == 2]).astype(np.uint8)
         (tiff(ONE_HOT), "2 pages or channels"),
         (tiff(ONE_HOT, imagej=True), "2 pages or channels"),
         (tiff(np.dstack(ONE_HOT), photometric="minisblack", planarconfig="contig"), "2 pages"),
+        (image(np.dstack([code == CODES for code in range(4)]).astype(np.uint8)), "a channel"),
+        (image(np.dstack([0 * CODES, 255 * IS_TUMOR])), "only in its transparency"),
+        (tiff(CODES, compression="jpeg"), "JPEG compression"),
+        (tiff(COLORS[CODES] / 256, photometric="rgb"), "is in colour"),
         (tiff(255 - CODES), "value 253"),
         (tiff(CODES / 2), "value 0.5"),
         (tiff(-CODES.astype(np.int16)), "value -2"),

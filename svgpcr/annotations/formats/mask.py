@@ -59,10 +59,10 @@ def _interpreted(image: MaskImage, source: Source) -> tuple[NDArray[Any], Legend
     if values.shape[2] == 1 or (is_grey and _lists(source.key, _distinct(first))):
         first = np.nan_to_num(first, nan=0) if first.dtype.kind == "f" else first
         return first, _by_code({code: code for code in _distinct(first)}, source), ()
-    colors = _packed(values >> 8 if values.dtype == np.uint16 else values)
+    colors = _packed(values >> 8 if values.dtype == np.uint16 and values.max() > 255 else values)
     found = _distinct(colors)
     legend = _by_color(dict(zip(found, found, strict=True)), source.key)
-    if len(legend) == len(found) and any(legend.values()):
+    if len(legend) == len(found) and colors.any():
         return colors, legend, ()
     if is_grey or not values[..., 1:].any():  # Some tools keep the codes in the red band alone.
         return first, _by_code({code: code for code in _distinct(first)}, source), ()
@@ -110,6 +110,8 @@ def _by_color(colors: Mapping[int, int], key: MaskKey) -> Legend:
     """The values whose colour is known. Black and white are as code 0, unless a class has them."""
     known = dict.fromkeys((BLACK, WHITE), key.codes.get(0))
     known |= {int(color[1:], 16): name for color, name in key.colors.items()}
+    if set(colors.values()) == {BLACK, WHITE} and known[BLACK] == known[WHITE]:
+        return {}  # One of the two is the drawing.
     return {value: known[color] for value, color in colors.items() if color in known}
 
 

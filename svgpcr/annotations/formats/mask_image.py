@@ -46,7 +46,7 @@ def _png(content: bytes, source: str) -> MaskImage:
     if image.mode == "P":
         image.apply_transparency()
         palette = np.resize(np.array(image.getpalette("RGBA") or [0], np.uint8), (256, 4))
-        return MaskImage(np.atleast_3d(np.asarray(image)), _without_alpha(palette))
+        return MaskImage(np.atleast_3d(np.asarray(image)), palette[:, :3] * (palette[:, 3:] > 0))
     # Pillow keeps only the upper half of a 16-bit colour.
     values = np.atleast_3d(png_decode(content) if "RGB" in image.mode else np.asarray(image))
     return MaskImage(_without_alpha(values) if values.shape[2] in (2, 4) else values)
@@ -54,11 +54,13 @@ def _png(content: bytes, source: str) -> MaskImage:
 
 def _tiff(content: bytes, source: str) -> MaskImage:
     """The stored numbers are the codes, whether a viewer is told to show 0 as black or white."""
-    from tifffile import PHOTOMETRIC, TiffFile
+    from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile
 
     with TiffFile(BytesIO(content)) as tiff:
         len(tiff.pages)  # Counting breaks a circular chain of pages, which `series` would follow.
         page = tiff.pages.first
+        if page.compression == COMPRESSION.JPEG:
+            raise ValueError("its JPEG compression has changed its values")
         has_alpha = bool(page.extrasamples and page.extrasamples[-1])
         is_color = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
         pages = sum(len(one.pages) for one in tiff.series if one.keyframe.shape == page.shape)
@@ -75,7 +77,13 @@ def _tiff(content: bytes, source: str) -> MaskImage:
 
 
 def _without_alpha(values: NDArray[Any]) -> NDArray[Any]:
-    return np.asarray(values[..., :-1] * (values[..., -1:] > 0))
+    shown = np.asarray(values[..., :-1] * (values[..., -1:] > 0))
+    if not shown.any() and (values != values[0, 0]).any():
+        raise ValueError(
+            "all that is drawn in it is transparent, or only in its transparency, as when each "
+            "class has a channel. A pixel's value must be the code of its class"
+        )
+    return shown
 
 
 def _require_one_plane(source: str, pixels: int, planes: int) -> None:
