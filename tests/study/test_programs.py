@@ -120,6 +120,9 @@ def test_asap_counts_from_the_corner_of_the_glass_and_qupath_from_that_of_the_sc
         ("utf-16", "utf-16", "nécrose"),
         ("UTF-16", "utf-8", "nécrose"),
         ("utf-8", "utf-8-sig", "nécrose"),
+        ("utf-8", "utf-16", "nécrose"),
+        ("utf-16", "utf-8-sig", "nécrose"),
+        ("windows-1252", "utf-8-sig", "nécrose"),
     ],
 )
 def test_xml_is_read_in_the_encoding_that_it_declares(study, declared, encoding, name):

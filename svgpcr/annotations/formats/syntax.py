@@ -1,8 +1,9 @@
 """JSON and XML, parsed within limits, for the formats that are written in them."""
 
+import json
 import re
 from collections.abc import Iterable
-from io import BytesIO, StringIO
+from io import StringIO
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError
 
@@ -31,11 +32,12 @@ def parse_json(content: bytes, source: str) -> Any:
 
 def parse_xml(content: bytes, source: str) -> Element:
     depth, declared = 0, DECLARED_ENCODING.match(content)
-    # A declaration that reads as ASCII is not in UTF-16, though .NET programs often say so.
-    encoding = declared and declared[1].decode().lower().replace("utf-16", "utf-8")
+    encoding: str = json.detect_encoding(content)  # A byte-order mark outweighs any declaration.
+    if declared:  # One that reads as ASCII is not in UTF-16, though .NET programs often say so.
+        encoding = declared[1].decode().lower().replace("utf-16", "utf-8")
     try:
         # The parser itself knows none of the encodings of Chinese, Japanese or Korean.
-        stream = StringIO(content.decode(encoding)) if encoding else BytesIO(content)
+        stream = StringIO(content.decode(encoding).lstrip())
         for event, element in iterparse(stream, ("start", "end")):  # noqa: B007
             depth += 1 if event == "start" else -1
             if depth > limits.NESTING:
