@@ -45,6 +45,10 @@ def imagej(path, pixels, unit="um", dots=2):
     return path
 
 
+def padded(path, pixels):
+    return flat(path, np.pad(pixels, [(0, 0), (0, 0), (0, 1)]), extrasamples=["unspecified"])
+
+
 NANOMETRES = {
     f"PhysicalSize{axis}{key}": v for axis in "XY" for key, v in [("", 500), ("Unit", "nm")]
 }
@@ -55,6 +59,7 @@ KINDS = {
     "ome planar": ("s.ome.tif", ome, {"layout": "planar"}, 4),
     "ome planar jpeg": ("s.ome.tif", ome, {"layout": "planar", "compression": "jpeg"}, 4),
     "ome channels": ("s.ome.btf", ome, {"layout": "channels", "compression": "lzw"}, 4),
+    "ome channels jpeg": ("s.ome.tif", ome, {"layout": "channels", "compression": "jpeg"}, 8),
     "ome strips": ("s.ome.tif", ome, {"tile": None, "rowsperstrip": 50}, 4),
     "ome in nm": ("s.ome.tif", ome, {"metadata": NANOMETRES}, 4),
     "ome beside 72 dpi": ("s.ome.tif", ome, scale(25_400 / 72), 4),
@@ -66,6 +71,7 @@ KINDS = {
     "flat": ("s.tif", flat, {}, 1),
     "flat big-endian": ("s.tif", flat, {"byteorder": ">", "compression": "lzw", "predictor": 2}, 1),
     "flat jpeg strips": ("s.tif", flat, {"compression": "jpeg", "rowsperstrip": 48}, 1),
+    "flat with a spare band": ("s.tif", padded, {}, 1),
     "imagej": ("s.tif", imagej, {}, 1),
     "imagej micron": ("s.tif", imagej, {"unit": "micron"}, 1),
     "imagej escaped": ("s.tif", imagej, {"unit": "\\u00B5m"}, 1),
@@ -192,6 +198,11 @@ def corrupt(write, **settings):
     return make
 
 
+def corrupt_jpeg(path):
+    content = writers.jpeg(PICTURE)
+    path.write_bytes(content[:9000] + b"\xff\xd9" + content[9002:])
+
+
 def without_map(path):
     writers.vms(path, PICTURE).with_name("s-map.jpg").unlink()
 
@@ -210,12 +221,16 @@ def plain(path, pixels):
             for share in (0.05, 0.5)
         ),
         ("s.png", cut(plain, 0.5), "truncated"),
-        ("s.jpg", cut(plain, 0.5), "truncated"),
+        ("s.jpg", cut(plain, 0.5), "Premature end"),
         ("s.svs", lambda path: path.touch(), "is empty"),
         ("s.svs", lambda path: path.write_text("<html>Log in</html>"), "no format"),
         ("s.svs", corrupt(svs), "Corrupt JPEG"),
         ("s.tif", corrupt(pages, compression="jpeg"), "Corrupt JPEG"),
         ("s.tif", corrupt(ome, compression="jpeg"), "Corrupt JPEG"),
+        ("s.tif", corrupt(ome, compression="jpeg", layout="planar"), "Corrupt JPEG"),
+        ("s.tif", corrupt(ome, compression="jpeg", layout="channels"), "Corrupt JPEG"),
+        ("s.jpg", corrupt_jpeg, "Corrupt JPEG"),
+        ("s.tif", lambda path: Image.fromarray(PICTURE).convert("P").save(path), "PALETTE"),
         ("s.scn", corrupt(writers.scn, origin_px=(0, 0)), "Corrupt JPEG"),
         ("s.png", lambda path: plain(path, np.zeros((2, 13_001, 3), np.uint8)), "13,000"),
         ("s.mrxs", lambda path: plain(path.with_suffix(".jpg"), PICTURE).rename(path), "folder"),

@@ -6,6 +6,7 @@ from typing import Any
 
 import imagecodecs
 import numpy as np
+import simplejpeg
 from numpy.typing import NDArray
 from PIL import Image, UnidentifiedImageError
 
@@ -51,5 +52,7 @@ class ImageReader:
         if self.scan.dtype == np.uint16:  # Pillow would keep only the upper 8 bits.
             return np.asarray(imagecodecs.png_decode(self._path.read_bytes()))
         with Image.open(self._path) as image:
+            if (image.format, image.mode) == ("JPEG", "RGB"):  # Pillow passes over corruption.
+                return np.asarray(simplejpeg.decode_jpeg(self._path.read_bytes(), strict=True))
             mode = "RGBA" if image.has_transparency_data else "RGB"
             return np.asarray(image if image.mode == mode else image.convert(mode))

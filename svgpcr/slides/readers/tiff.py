@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffPage, TiffPageSeries
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage, TiffPageSeries
 
 from svgpcr.grid import Box, Orientation
 from svgpcr.slides.readers import tiff_metadata
@@ -60,7 +60,7 @@ class TiffReader:
             sides_um=(across_um, down_um),
             downsamples=tuple(sorted(self._levels)),
             frames=len(frames),
-            bands=len(channels) or page.samplesperpixel,
+            bands=len(channels) or _bands(page),
             dtype=np.dtype(page.dtype),
             centre_nm=tiff_metadata.centre_nm(page),
             other_scenes=sum(one is not series for one in scenes) if tiff.is_ome else 0,
@@ -73,7 +73,7 @@ class TiffReader:
         page = self._page
         if page.photometric == PHOTOMETRIC.YCBCR:
             return page.compression == COMPRESSION.JPEG and page.shaped[0] == 1
-        return page.photometric <= PHOTOMETRIC.PALETTE
+        return page.photometric <= PHOTOMETRIC.RGB
 
     def quick_levels(self) -> dict[int, Level]:
         """The levels of an SVS that decode here to the very pixels that OpenSlide gives."""
@@ -92,7 +92,7 @@ class TiffReader:
             )
         whole = Box(0, 0, self.scan.width_px // downsample, self.scan.height_px // downsample)
         stored = self._levels[downsample].read(self._orientation.stored(box, whole))
-        return np.ascontiguousarray(self._orientation.upright(stored))
+        return np.ascontiguousarray(self._orientation.upright(stored[..., : self.scan.bands]))
 
 
 def _opened(pages: Sequence[Page | None]) -> list[Page]:
@@ -114,6 +114,14 @@ def _opened(pages: Sequence[Page | None]) -> list[Page]:
 
 def _area(page: TiffPage) -> int:
     return page.imagewidth * page.imagelength
+
+
+def _bands(page: TiffPage) -> int:
+    """A band after red, green and blue counts only if it is alpha. Some writers pad with zeros."""
+    is_padded = page.extrasamples[:1] == (EXTRASAMPLE.UNSPECIFIED,)
+    if page.photometric == PHOTOMETRIC.PALETTE or (is_padded and page.samplesperpixel == 4):
+        return 3
+    return page.samplesperpixel
 
 
 def _frames(series: TiffPageSeries, channels: Sequence[int]) -> list[list[int]]:

@@ -125,8 +125,8 @@ class Level:
 
 def is_plain_jpeg(page: TiffPage) -> bool:
     is_whole = page.jpegheader is None  # An NDPI's tiles are pieces of one stream.
-    is_rgb = page.shaped[4] == 3 and page.dtype == np.uint8
-    return page.compression == COMPRESSION.JPEG and is_whole and is_rgb
+    is_rgb_or_plane = page.shaped[4] in (1, 3) and page.dtype == np.uint8
+    return page.compression == COMPRESSION.JPEG and is_whole and is_rgb_or_plane
 
 
 def _joined(planes: Sequence[NDArray[Any]]) -> NDArray[Any]:
@@ -141,5 +141,7 @@ def _decoder(page: TiffPage, shrink: int) -> Callable[[bytes, int], NDArray[Any]
     colors = ADOBE_RGB if page.photometric == PHOTOMETRIC.RGB else b""
     head = JPEG_START + colors + (page.jpegtables or b"")[2:-2]
     size = {"min_width": page.tilewidth // shrink} if shrink > 1 else {}
+    space = "RGB" if page.shaped[4] == 3 else "GRAY"
     # Most decoders only warn of a corrupt stream, and return grey. This one raises.
-    return lambda data, _: np.asarray(simplejpeg.decode_jpeg(head + data[2:], **size, strict=True))
+    strictly = partial(simplejpeg.decode_jpeg, colorspace=space, strict=True, **size)
+    return lambda data, _: np.asarray(strictly(head + data[2:]))
