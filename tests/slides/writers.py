@@ -113,7 +113,7 @@ def vms(path, pixels):
     return path
 
 
-def scn(path, pixels, origin_px):
+def scn(path, pixels, origin_px=(0, 0), objective="<objective>20</objective>"):
     """A Leica scan that starts at `origin_px` of its glass."""
     height, width = pixels.shape[:2]
     description = (
@@ -123,7 +123,7 @@ def scn(path, pixels, origin_px):
         f'<dimension sizeX="{width}" sizeY="{height}" r="0" ifd="0"/></pixels>'
         f'<view sizeX="{500 * width}" sizeY="{500 * height}" offsetX="{500 * origin_px[0]}" '
         f'offsetY="{500 * origin_px[1]}" spacingZ="0"/><scanSettings>'
-        "<objectiveSettings><objective>20</objective></objectiveSettings>"
+        f"<objectiveSettings>{objective}</objectiveSettings>"
         "<illuminationSettings><numericalAperture>0.4</numericalAperture>"
         "<illuminationSource>brightfield</illuminationSource></illuminationSettings>"
         "</scanSettings></image></collection></scn>"

@@ -10,7 +10,7 @@ from svgpcr.slides.names import UNSUPPORTED, as_unicode
 from svgpcr.slides.readers.image import ImageReader
 from svgpcr.slides.readers.reader import Reader, RefusalError
 from svgpcr.slides.readers.tiff import TiffReader, is_tiff
-from svgpcr.slides.readers.vendor import VendorReader
+from svgpcr.slides.readers.vendor import VendorReader, require_objectives
 
 VENDOR_SUFFIXES = (".mrxs", ".vms", ".vmu", ".czi", ".dcm", ".svslide")
 """Of files that only OpenSlide can read, whatever else they look like."""
@@ -43,6 +43,8 @@ def open_reader(path: Path, frame: int) -> Reader:
         with suppress(RefusalError):
             return VendorReader(path)
         return TiffReader(path, frame)  # OpenSlide does not show a stack of focal planes.
+    if vendor == "leica":
+        require_objectives(path)
     return VendorReader(path)  # Other vendors' TIFFs overlap their tiles, or hold several scenes.
 
 

@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from defusedxml.ElementTree import fromstring
 from numpy.typing import NDArray
 from openslide import OpenSlide, OpenSlideError, OpenSlideUnsupportedFormatError
+from tifffile import tiffcomment
 
 from svgpcr.grid import Box
 from svgpcr.slides.readers.reader import RefusalError, Scan
@@ -52,6 +54,23 @@ class VendorReader:
             format="numpy",
         )
         return np.asarray(pixels)
+
+
+def require_objectives(path: Path) -> None:
+    """OpenSlide 4.0 crashes the whole process on a Leica scan that does not name its objective."""
+    for glass in fromstring(tiffcomment(path) or "").iterfind("{*}collection"):
+        for image in glass.iterfind("{*}image"):
+            is_overview = all(
+                view.get(side) == glass.get(side)
+                for view in image.iterfind("{*}view")
+                for side in ("sizeX", "sizeY")
+            )
+            is_brightfield = image.findtext(".//{*}illuminationSource") == "brightfield"
+            if is_brightfield and not is_overview and not image.findtext(".//{*}objective"):
+                raise RefusalError(
+                    "does not name the objective that it was scanned with, and OpenSlide cannot "
+                    "open it without. Convert it to a pyramidal OME-TIFF, with Bio-Formats."
+                )
 
 
 def _origin(properties: Mapping[str, str], *size_px: int) -> tuple[int, int]:
