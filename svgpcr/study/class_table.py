@@ -1,6 +1,7 @@
 """Class tables: HistomicsTK's GTcodes, BCSS's gtruth_codes, or a list made in a spreadsheet."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import PurePath
 
@@ -15,7 +16,7 @@ TABLE_NAME = re.compile(
     r"(?i)(gt|gtruth|class|label|mask)?[-_ ]?codes?|classes|class.?(table|map)|label.?map"
 )
 LIKELY_NAME = re.compile(r"(?i).*[^a-z]codes?")
-"""`tissue_codes` is a class table if it gives labels whole numbers. `barcodes` never is."""
+GT_CODE = re.compile(rb"(?i)gt.?code")
 COLUMNS = {
     "label": ("group", "label", "class", "classname", "name"),
     "code": ("gtcode", "code", "pixelvalue", "value", "index", "id"),
@@ -26,10 +27,19 @@ COLUMNS = {
 YES, NO = ("1", "1.0", "1,0", "true", "yes", "y", "x"), ("", "0", "0.0", "0,0", "false", "no", "n")
 
 
-def parse_class_table(content: bytes, source: str) -> StudyConfig | None:
-    """The classes in a table, or None for a table of something else."""
-    if not _is_class_table(content, source):
-        return None
+def class_tables(files: Mapping[str, bytes]) -> list[str]:
+    """Those so named, or with a GT_code column. Failing that, the likes of `tissue_codes`."""
+    sure, likely = [], []
+    for source, content in files.items():
+        stem, start = PurePath(source).stem, content[:4096].replace(b"\0", b"")
+        if TABLE_NAME.fullmatch(stem) or (GT_CODE.search(start) and _has_codes(content, source)):
+            sure.append(source)
+        elif LIKELY_NAME.fullmatch(stem):
+            likely.append(source)
+    return sure or [source for source in likely if _has_codes(files[source], source)]
+
+
+def parse_class_table(content: bytes, source: str) -> StudyConfig:
     rules: list[ClassRule] = []
     owners: dict[int, str] = {}
     rois, undrawn = [], []
@@ -59,14 +69,10 @@ def parse_class_table(content: bytes, source: str) -> StudyConfig | None:
     return StudyConfig(classes=tuple(rules), undrawn=undrawn[0] if undrawn else None)
 
 
-def _is_class_table(content: bytes, source: str) -> bool:
-    stem, start = PurePath(source).stem, content[:4096].replace(b"\0", b"")
-    if TABLE_NAME.fullmatch(stem) or re.search(rb"(?i)gt.?code", start):
-        return True
+def _has_codes(content: bytes, source: str) -> bool:
     with suppress(MissingHeaderError):
-        if LIKELY_NAME.fullmatch(stem):
-            rows = read_csv(content, source, COLUMNS, required=("label", "code"))
-            return any(parse_code(row.cells["code"]) is not None for row in rows)
+        rows = read_csv(content, source, COLUMNS, required=("label", "code"))
+        return any(parse_code(row.cells["code"]) is not None for row in rows)
     return False
 
 

@@ -12,7 +12,7 @@ from svgpcr.annotations.shapes import Label
 from svgpcr.annotations.text import decoded, folded, hex_color, tidy
 from svgpcr.errors import StudyError
 from svgpcr.study import yaml_tree as tree
-from svgpcr.study.class_table import TABLE_SUFFIXES, parse_class_table, parse_code
+from svgpcr.study.class_table import TABLE_SUFFIXES, class_tables, parse_class_table, parse_code
 from svgpcr.study.config import RESERVED, ClassRule, StudyConfig
 from svgpcr.study.slide_table import SLIDE_TABLE, parse_slide_table
 
@@ -27,14 +27,15 @@ def may_hold_settings(name: str) -> bool:
 
 def read_settings(files: Mapping[str, bytes]) -> StudyConfig:
     """A study's settings from its files, by path: svgpcr.yaml, a class table, slides.csv."""
-    configs, tables, slides = {}, {}, {}
+    configs, slides, others = {}, {}, {}
     for source, content in files.items():
         if PurePath(source).name.lower() in CONFIG_NAMES:
             configs[source] = parse_config(content, source)
         elif PurePath(source).name.lower() == SLIDE_TABLE:
             slides[source] = StudyConfig(slides=parse_slide_table(content, source))
-        elif table := parse_class_table(content, source):
-            tables[source] = table
+        else:
+            others[source] = content
+    tables = {source: parse_class_table(others[source], source) for source in class_tables(others)}
     config, table = _only(configs), _only(tables)
     joined = replace(
         config,

@@ -134,7 +134,12 @@ def test_a_mistake_in_a_table_is_named(text, message):
 
 
 def test_other_tables_are_left_alone_and_two_class_tables_must_agree():
-    files = {"patients.csv": b"name,code\nx,C50.9", "classes.csv": TABLE.encode()}
+    files = {
+        "patients.csv": b"name,code\nx,C50.9",
+        "bar_codes.csv": b"name,code\nx,4711",
+        "README.txt": b"The masks follow GTcodes.csv.",
+        "classes.csv": TABLE.encode(),
+    }
     assert read_settings(files).mask_key.codes == {0: "other", 4: "nécrose"}
     with pytest.raises(StudyError, match="Keep one"):
         read_settings(files | {"old.tsv": b"label\tGT_code\nfat\t4"})
