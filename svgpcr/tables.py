@@ -73,7 +73,7 @@ def _lines(text: str, separator: str, source: str) -> Iterator[tuple[str, list[s
 
 def _headings(cells: Sequence[str], columns: Mapping[str, Sequence[str]]) -> dict[str, int]:
     """Where each column is, if this row is a header. A unit in brackets is no part of a heading."""
-    headings = [re.sub(r"\(.*\)|\[.*\]|[^a-z\d]", "", folded(cell)) for cell in cells]
+    headings = [re.sub(r"\(.*?\)|\[.*?\]|[^a-z\d]", "", folded(cell)) for cell in cells]
     return {
         column: headings.index(name)
         for column, names in columns.items()

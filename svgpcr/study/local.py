@@ -1,8 +1,9 @@
 """A local folder as a study: slides, and annotations/<annotator>/<slide stem>.<ext>."""
 
+import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
@@ -41,7 +42,10 @@ LAYOUT = f"{ANNOTATIONS}/<annotator>/<slide stem>.<ext>"
 FOREIGN_SUFFIXES = frozenset({".qpdata", ".roi", ".mld"})
 """Annotations of QuPath, ImageJ and Visiopharm, in forms that only they read."""
 OUR_OUTPUT = re.compile(rb'"%s":\s*\{' % MARK.encode())
-SPREADSHEET = re.compile(r"(?i)(slides|classes)(\.csv)?\.(xlsx?|ods|numbers)")
+SETTINGS = re.compile(r"(?i)svgpcr\.ya?ml|slides\.csv|classes\.(csv|tsv|txt)")
+MEANT_AS_SETTINGS = re.compile(
+    r"(?i)(svgpcr|slides|classes)(\.(ya?ml|[ct]sv|txt|xlsx?|ods|numbers))+"
+)
 OPEN_SLIDES = 16
 
 
@@ -74,10 +78,17 @@ class LocalStudy:
         settings, annotation_files, others = [], [], []
         for path in files_in(folder):
             suffix, within = path.suffix.lower(), within_annotations(path, folder)
-            if may_hold_settings(path.name) and (path.parent == folder or len(within) == 1):
+            is_at_top = path.parent == folder or len(within) == 1
+            if MEANT_AS_SETTINGS.fullmatch(path.name) and not (
+                is_at_top and SETTINGS.fullmatch(path.name)
+            ):
+                self._warn(
+                    path,
+                    "was not read. Save settings in the study's own folder, as UTF-8 text, and "
+                    "call them svgpcr.yaml, slides.csv or classes.csv.",
+                )
+            elif is_at_top and may_hold_settings(path.name):
                 settings.append(path)
-            elif SPREADSHEET.fullmatch(path.name):
-                self._warn(path, "was not read. Save it as CSV UTF-8.")
             elif suffix in SUFFIXES and (within or suffix not in SLIDE_SUFFIXES):
                 annotation_files.append(path)
             elif within or suffix in FOREIGN_SUFFIXES:
@@ -173,17 +184,24 @@ class LocalStudy:
 
 
 def open_slide(path: Path | str, options: SlideOptions = SlideOptions()) -> LocalSlide:
-    """A slide, at the pixel size that a slides.csv beside it, or in its study, gives it."""
-    path, tables = Path(path), []
-    for depth, folder in enumerate(path.absolute().parents):
-        with suppress(OSError):
-            entries = {entry.name.lower(): entry for entry in folder.iterdir()}
-            is_study = not entries.keys().isdisjoint({ANNOTATIONS, *CONFIG_NAMES})
-            if SLIDE_TABLE in entries and (is_study or not depth):
-                tables.append(entries[SLIDE_TABLE])
-            if tables or is_study:
-                break
+    """A slide, at the pixel size that the nearest slides.csv gives it, up to its study's own."""
+    path = Path(path)
+    folder = study_around(path, SLIDE_TABLE)
+    tables = [one for one in _entries(folder) if one.name.lower() == SLIDE_TABLE]
     return _open(path, _settings_in(tables), options)
+
+
+def study_around(slide: Path, *other_signs: str) -> Path:
+    """The nearest folder above a slide with annotations/ or svgpcr.yaml; else its own folder."""
+    folders = Path(os.path.abspath(slide)).parents  # noqa: PTH100 (a study's links stay links)
+    signs = ANNOTATIONS, *CONFIG_NAMES, *other_signs
+    found = (one.parent for at in folders for one in _entries(at) if one.name.lower() in signs)
+    return next(found, folders[0])
+
+
+def _entries(folder: Path) -> Iterator[Path]:
+    with suppress(OSError):
+        yield from folder.iterdir()
 
 
 def _open(path: Path, config: StudyConfig, options: SlideOptions) -> LocalSlide:

@@ -1,6 +1,7 @@
 """slides.csv, which gives slides their patient and pixel size."""
 
 import re
+from itertools import product
 
 from svgpcr.annotations.text import folded
 from svgpcr.errors import StudyError
@@ -14,14 +15,8 @@ COLUMNS = {
     "slide": ("slide", "slideid", "slidename", "filename", "file", "image"),
     "patient": ("patient", "patientid", "patientname", "subject", "subjectid"),
     "mpp": (
-        "mpp",
-        "mppx",
-        "pixelsize",
-        "pixelsizeum",
-        "pixelsizem",
-        "micronsperpixel",
-        "umpx",
-        "mpx",
+        *("mpp", "mppx", "pixelsize", "pixelsizeum", "pixelsizem"),
+        *map("".join, product(("m", "um", "micron", "microns"), ("", "per"), ("px", "pixel"))),
     ),
 }
 """Headings are matched by their Latin letters alone, so `mpx` is µm/px."""

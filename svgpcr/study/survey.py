@@ -131,7 +131,7 @@ def survey(
         experts=seen((*study.config.experts, *experts), "is named as an expert"),
         warnings=(
             *dict.fromkeys(study.warnings),
-            *advice.unmatched_rows(study.config, study.slide_names),
+            *advice.unused_rows(study.config, study.slide_names),
             *advice.slide_remarks([slide.slide.header for slide in slides]),
             *tally.warnings(classes),
             *advice.similar_names(classes, study.config),

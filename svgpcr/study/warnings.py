@@ -33,7 +33,9 @@ def too_few_classes(classes: Sequence[str]) -> str | None:
     return None
 
 
-def unmatched_rows(config: StudyConfig, slide_names: Sequence[str]) -> Iterator[str]:
+def unused_rows(config: StudyConfig, slide_names: Sequence[str]) -> Iterator[str]:
+    if config.slides and not any(row.patient or row.mpp for row in config.slides.values()):
+        yield "slides.csv gives no patient or pixel size. Call those columns patient and mpp."
     known = set(map(slide_key, slide_names))
     if unmatched := [row.slide for key, row in config.slides.items() if key not in known]:
         yield (

@@ -72,6 +72,29 @@ def test_slides_csv_overrules_a_header_and_a_flag_overrules_both(study):
     assert "0.0400" in study._svgpcr("check", study.path, "--force-mpp", 1).stdout
 
 
+def test_slides_csv_holds_for_the_subfolders_of_a_cohort_with_no_drawings(tmp_path, monkeypatch):
+    for name in "cohort/batch", "elsewhere":
+        (tmp_path / name).mkdir(parents=True)
+        ome(tmp_path / name / "case.tif", picture())
+    (tmp_path / "cohort" / "slides.csv").write_text("slide,mpp\ncase,0.25\n")
+    monkeypatch.chdir(tmp_path / "cohort")
+    assert open_slide("batch/case.tif").header.mpp == 0.25
+    assert open_slide("../elsewhere/case.tif").header.mpp == 0.5
+
+
+@pytest.mark.parametrize(
+    "name", ["scans/slides.csv", "slides.tsv", "Slides.csv.csv", "classes.xlsx", "svgpcr.yaml.txt"]
+)
+def test_settings_that_are_misnamed_or_misplaced_are_named(study, name):
+    study.write(name, "slide,mpp\ns,0.25\n")
+    assert f"{name} was not read" in study.warnings()
+
+
+def test_a_slides_csv_with_no_known_column_is_named(study):
+    study.write("slides.csv", "slide,donor,resolution\ns,P1,0.25\n")
+    assert "gives no patient or pixel size" in study.warnings()
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize(
     "text",
@@ -80,6 +103,7 @@ def test_slides_csv_overrules_a_header_and_a_flag_overrules_both(study):
         "file,subject,µm/px\na,Zoë,.25\nb,,\n",
         "sep=;\r\nSlide;Patient;MPP\r\na.svs;Zoë;0,25\r\nb.svs;;\r\n;;\r\n",
         "Cohort 1\n\nPixel size (µm)\tPatient ID\tSlide ID\n2.50E-01\tZoë \tA\n#N/A\t-\tB\n",
+        "Slide (file);Patient;µm per pixel (x)\na;Zoë;0.25\nb;;\n",
         '"","slide","patient","mpp"\n"1","C:\\scans\\a.svs","Zoë",0.25\n"2","x/b.svs",NA,NA\n',
     ],
 )
