@@ -1,6 +1,8 @@
 """The `svgpcr` command."""
 
 import errno
+import io
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -48,3 +50,5 @@ def main() -> None:
     from svgpcr.hardware import tune_process
 
     tune_process()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name may not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")

@@ -1,8 +1,8 @@
 """Regions of a slide: as numbers, as Slicer CLI tasks are given them, or in a GeoJSON file."""
 
-import json
 import re
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from numbers import Real
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from shapely.geometry.base import BaseGeometry
 
 from svgpcr.annotations import limits
 from svgpcr.annotations.formats.geojson import is_geojson, read_geojson
+from svgpcr.annotations.formats.syntax import parse_json
 from svgpcr.annotations.geometry import (
     Points,
     as_points,
@@ -41,8 +42,8 @@ def read_region(given: Region | Iterable[Region] | None) -> BaseGeometry | None:
         if (region := polygonal(shapely.make_valid(given))).is_empty:
             raise OptionError("The region has no area. Give a polygon, in base pixels.")
         return region
-    if isinstance(given, Path) or (isinstance(given, str) and _names_a_file(given)):
-        return read_outlines(Path(given))
+    if isinstance(given, Path) or (isinstance(given, str) and names_geojson(given)):
+        return read_outlines(Path(given).expanduser())
     if given is None or isinstance(given, str):
         return _from_numbers(given or "", has_radii=False)
     members = list(given)
@@ -69,11 +70,9 @@ def read_outlines(path: Path) -> BaseGeometry:
     """All that the outlines in a GeoJSON file enclose, whatever their classes."""
     try:
         require_size(path.stat().st_size, str(path), limits.ANNOTATION_BYTES, OptionError)
-        content = json.loads(path.read_bytes())
+        content = parse_json(path.read_bytes(), str(path))
     except OSError as error:
         raise OptionError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    except (ValueError, RecursionError):
-        content = None
     if not is_geojson(content):
         raise OptionError(f"{path} is not GeoJSON. Export the outlines as GeoJSON.")
     shapes = [shape for shape in read_geojson(content, str(path)).shapes if not shape.is_mark]
@@ -82,7 +81,7 @@ def read_outlines(path: Path) -> BaseGeometry:
     return shapely.union_all([shape.geometry for shape in shapes])
 
 
-def _names_a_file(text: str) -> bool:
+def names_geojson(text: str) -> bool:
     return text.lower().endswith("json")
 
 
@@ -118,7 +117,10 @@ def _rings(numbers: list[float], has_radii: bool) -> list[Points]:
     breaks = np.flatnonzero((points == -1).all(axis=1)).tolist()
     if len(breaks) >= limits.REGION_SHAPES:
         raise ValueError(f"it has more than the limit of {limits.REGION_SHAPES:,} shapes")
-    return [points[a + 1 : b] for a, b in zip([-1, *breaks], [*breaks, len(points)], strict=True)]
+    rings = [points[a + 1 : b] for a, b in pairwise([-1, *breaks, len(points)])]
+    if not len(rings[0]) or any(0 < len(ring) < 3 for ring in rings):
+        raise ValueError("-1,-1 ends a polygon, and each needs three points")
+    return rings
 
 
 def _combined(rings: list[Points]) -> BaseGeometry:

@@ -88,7 +88,7 @@ def find_maps(places: Iterable[Path | str | StoredMap]) -> list[StoredMap]:
     for place in places:
         if isinstance(place, StoredMap):
             found.append(place)
-        elif maps := list(_maps_at(Path(place))):
+        elif maps := list(_maps_at(Path(place).expanduser())):
             found += maps
         else:
             raise OptionError(f"There is no map at {place}. Give the folder that `predict` wrote.")
@@ -121,7 +121,7 @@ def _maps_at(place: Path) -> Iterator[MapFile]:
         mark = read_mark(path)
         if mark and mark.get("kind") in KINDS and isinstance(mark.get("areas_mm2"), dict):
             yield MapFile(path, mark)
-        elif path.with_name(path.stem + LABELS.ending).exists():
+        elif path.suffix == ".json" and path.with_name(path.stem + LABELS.ending).exists():
             raise _damaged(path)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import shapely
 from shapely.geometry.base import BaseGeometry
 
+from svgpcr.annotations.geometry import polygonal
 from svgpcr.errors import SlideError
 from svgpcr.output import file_name
 from svgpcr.slides.slide import Slide
@@ -33,7 +34,7 @@ class Identity:
         whole = shapely.box(*header.bounds)
         if region is None or region.covers(whole):
             return cls(slide, None, annotator)
-        if not (inside := whole & region).area:
+        if not (inside := polygonal(whole & region)).area:
             raise SlideError(
                 f"The region lies outside {header.name}, which is {header.width_px} by "
                 f"{header.height_px} pixels. Give it in base pixels."

@@ -7,7 +7,7 @@ import shapely
 from shapely import Polygon, box
 
 from svgpcr.annotations.region import parse_region, read_region, slicer_text
-from svgpcr.errors import OptionError
+from svgpcr.errors import OptionError, SvgpcrError
 
 SQUARE = "0,0,50,0,50,50,0,50"
 
@@ -44,6 +44,8 @@ def test_shapes(text, region):
         ("0,0,nan,10", "not a number"),
         ("0,0,1e9,10", "10,000,000"),
         ("0,0,1,1,2,2,3,3", "no area"),
+        ("-1,-1,300,-1,300,300,-1,300", "three points"),
+        (f"{SQUARE},-1,-1,100,100,50,50", "three points"),
         ("1," * 200_002, "100,000 vertices"),
         (f"{SQUARE},-1,-1," * 1_001, "1,000 shapes"),
     ],
@@ -87,12 +89,13 @@ def test_a_file_gives_all_its_outlines_whatever_their_classes(tmp_path, encoding
     ("content", "cause"),
     [
         (None, "Cannot read"),
-        ("{", "is not GeoJSON"),
+        ("{}", "is not GeoJSON"),
+        ("[\n{},]", "trailing comma at line 2"),
         ('{"type": "FeatureCollection", "features": []}', "has no outline"),
     ],
 )
 def test_a_file_without_outlines_is_refused(tmp_path, content, cause):
     if content:
         (tmp_path / "bed.geojson").write_text(content)
-    with pytest.raises(OptionError, match=cause):
+    with pytest.raises(SvgpcrError, match=cause):
         read_region(tmp_path / "bed.geojson")

@@ -1,18 +1,19 @@
 """The part of each slide that is measured: a drawn class, or the shapes in a GeoJSON file."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 
 import shapely
 from shapely.geometry.base import BaseGeometry
 
-from svgpcr.annotations.region import read_outlines
+from svgpcr.annotations.region import names_geojson, read_outlines
 from svgpcr.annotations.text import folded
 from svgpcr.errors import OptionError
 from svgpcr.maps.folders import MapFile
 from svgpcr.maps.stored import StoredMap
-from svgpcr.slides.names import ANNOTATIONS, bare_name
+from svgpcr.study.config import slide_key
 from svgpcr.study.study import Study
 
 Within = Callable[[StoredMap], BaseGeometry | None]
@@ -20,28 +21,31 @@ Within = Callable[[StoredMap], BaseGeometry | None]
 
 
 def shapes_within(within: Path | str, study: Study | None) -> Within:
-    path = Path(within)
-    if isinstance(within, Path) or within.lower().endswith("json") or _holds_outlines(path):
-        return _from_folder(path) if path.is_dir() else _from_file(path)
-    opened = cache(_open_study)
-    return lambda stored: _drawn(within, study or stored.study or opened(_home(stored)), stored)
+    path = Path(within).expanduser()
+    if files := [one for one in sorted(path.glob("[!.]*")) if names_geojson(one.name)]:
+        return _by_slide(files)
+    if isinstance(within, Path) or names_geojson(within):
+        shape = read_outlines(path)
+        return lambda stored: shape
+
+    from svgpcr.study.local import LocalStudy, study_around
+
+    opened = cache(LocalStudy)
+    return lambda stored: _drawn(
+        within, study or stored.study or opened(study_around(_slide_path(stored))), stored
+    )
 
 
-def _holds_outlines(path: Path) -> bool:
-    return any(path.glob("*.geojson"))
-
-
-def _from_file(path: Path) -> Within:
-    shape = read_outlines(path)
-    return lambda stored: shape
-
-
-def _from_folder(folder: Path) -> Within:
-    files = {folded(bare_name(path.stem)): path for path in folder.glob("*.*json")}
+def _by_slide(files: Sequence[Path]) -> Within:
+    named = defaultdict(list)
+    for path in files:
+        named[slide_key(path.stem)].append(path)
 
     def outlines(stored: StoredMap) -> BaseGeometry | None:
-        path = files.get(folded(bare_name(stored.slide)))
-        return read_outlines(path) if path else None
+        paths = named[slide_key(stored.slide)]
+        if paths[1:]:
+            raise OptionError(f"{paths[0]} and {paths[1]} are both for {stored.slide}. Keep one.")
+        return read_outlines(paths[0]) if paths else None
 
     return outlines
 
@@ -60,18 +64,11 @@ def _drawn(name: str, study: Study, stored: StoredMap) -> BaseGeometry | None:
     return shapely.union_all(shapes) if shapes else None
 
 
-def _home(stored: StoredMap) -> Path:
-    """The folder of the study in which the map's slide lay."""
+def _slide_path(stored: StoredMap) -> Path:
     path = stored.slide_path if isinstance(stored, MapFile) else None
     if path is None or not path.exists():
         raise OptionError(
             f"The slide of the map {stored.name} cannot be found, nor the drawings on it. "
             "Give their folder with --study."
         )
-    return next((one for one in path.parents if (one / ANNOTATIONS).is_dir()), path.parent)
-
-
-def _open_study(folder: Path) -> Study:
-    from svgpcr.study.local import LocalStudy
-
-    return LocalStudy(folder)
+    return path

@@ -7,9 +7,11 @@ from pathlib import Path
 
 from svgpcr.errors import OptionError
 from svgpcr.maps.areas import Areas
+from svgpcr.maps.identity import TISSUE
 from svgpcr.maps.stored import StoredMap
 from svgpcr.maps.verdict import Evidence, Verdict, judge
 from svgpcr.progress import Progress, silent, tracked
+from svgpcr.slides.names import as_unicode
 from svgpcr.study.study import Study
 from svgpcr.workflows.measure.intervals import LEAST_PATIENTS, read_errors, share_margins
 from svgpcr.workflows.measure.ratios import parse_ratios
@@ -31,10 +33,11 @@ def measure(
     parsed = parse_ratios(ratios, [*TOTALS, *classes])
     shape_of = None if within is None else shapes_within(within, study)
     margins = cache(partial(share_margins, read_errors(evaluation) if evaluation else []))
-    rows = []
+    rows, outline = [], None if within is None else as_unicode(within)
     for stored in tracked(maps, "Measuring", progress):
-        areas, verdict = _areas(stored, shape_of, str(within))
-        is_plain = not (within or stored.mark.get("region") or stored.mark.get("as"))
+        areas, verdict = _areas(stored, shape_of, outline)
+        is_part = within or stored.mark.get("region")
+        is_plain = stored.mark["kind"] == TISSUE and not (is_part or stored.mark.get("as"))
         known = margins(stored.mark.get("model"), tuple(stored.areas.classes_mm2))
         patient = _patient(stored, study or stored.study)
         rows.append(Measured(stored, patient, areas, known if is_plain else {}, verdict))
@@ -44,10 +47,12 @@ def measure(
             "drawn in the study, or a GeoJSON file."
         )
     warnings = tuple(_warnings(rows, evaluation))
-    return Measurements(rows, classes, parsed, None if within is None else str(within), warnings)
+    return Measurements(rows, classes, parsed, outline, warnings)
 
 
-def _areas(stored: StoredMap, shape_of: Within | None, within: str) -> tuple[Areas | None, Verdict]:
+def _areas(
+    stored: StoredMap, shape_of: Within | None, within: str | None
+) -> tuple[Areas | None, Verdict]:
     """And their verdict: the whole map's, with any doubts about the part that is measured."""
     verdict = stored.verdict()
     if shape_of is None:
@@ -72,8 +77,8 @@ def _warnings(rows: Sequence[Measured], evaluation: Path | None) -> Iterator[str
     if evaluation and not any(row.margins for row in rows):
         yield (
             f"The shares have no intervals. Those are for whole slides, and need {LEAST_PATIENTS} "
-            f"patients or more whose slides the truth drew in full, scored in {evaluation} with "
-            "this model or by cross-validation."
+            f"patients or more whose slides the truth drew in full, scored in that evaluation "
+            "with this model or by cross-validation."
         )
     if any(row.areas and math.isnan(row.areas.unclassified_mm2) for row in rows):
         yield "Some maps have no label image, so their unclassified tissue cannot be placed."

@@ -48,6 +48,9 @@ def test_only_enough_patients_drawn_in_full_give_an_interval(
     assert ("tumor_share_low" in row) == has_interval != bool(measured.warnings)
     if has_interval:
         assert [row.tumor_share_low, row.tumor_share_high] == pytest.approx([0.87, 1])
+    document = tmp_path / "s.json"
+    document.write_bytes(document.read_bytes().replace(b'"kind":"tissue"', b'"kind":"consensus"'))
+    assert "tumor_share_low" not in svgpcr.measure(tmp_path, evaluation=tmp_path).to_frame()
 
 
 @pytest.mark.parametrize("likeness", [0, 0.5, 1])

@@ -72,7 +72,7 @@ def test_the_sheet_shows_every_overlay_with_the_doubtful_first(measured, folder)
 def test_only_what_lies_within_an_outline_counts(measured, folder, within):
     (folder / "beds").mkdir()
     (folder / "study" / "svgpcr.yaml").write_text("ignore: [tumor bed]")
-    for path in "bed.geojson", "beds/a.geojson", "beds/z.geojson":
+    for path in "bed.geojson", "beds/A.GeoJSON", "beds/z.tiff.json":
         (folder / path).write_text(shapely.to_geojson(BED))
     for slide in "az":
         write_drawing(folder / "study", "someone", slide, {"tumor bed": BED})
@@ -91,6 +91,13 @@ def test_without_its_label_image_a_map_is_measured_on_its_polygons(measured, fol
     table = measured("--within", "bed.geojson")
     assert table.tumor_mm2["a"] == pytest.approx(20.5 * COLUMN_MM2, rel=0.01)
     assert pd.isna(table.unclassified_mm2["z"])
+
+
+def test_paths_in_latin_1_are_shown_as_text(svgpcr, folder):
+    name = os.fsdecode(b"r\xe9gion")
+    (folder / f"{name}.geojson").write_text(shapely.to_geojson(shapely.box(900, 900, 999, 999)))
+    svgpcr("measure", "maps", "-o", f"{name}.csv", "--within", f"{name}.geojson")
+    assert "Within région.geojson: No tissue" in pd.read_csv(f"{name}.csv").reasons[0]
 
 
 def test_regions_and_other_models_get_rows_of_their_own(measured, folder):
@@ -117,6 +124,8 @@ def test_an_edited_map_is_doubtful_and_one_that_was_only_saved_again_is_not(meas
     ("arguments", "cause"),
     [
         (["study", "-o", "t.csv"], "There is no map at study"),
+        (["maps/a.geojson", "-o", "t.csv"], "There is no map at maps/a.geojson"),
+        (["maps", "-o", "t.csv", "--within", "maps"], "both for"),
         (["maps", "-o", "study/a.tiff"], "may be someone's work"),
         (["maps", "-o", "t.html"], "ends in .csv"),
         (["maps", "-o", "t.csv", "--ratio", "r=fat/tumor"], "from these: tissue, unclassified,"),
