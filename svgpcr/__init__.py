@@ -6,6 +6,8 @@ Exports are lazy, so that listing options or submitting a job does not import to
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from svgpcr import errors
+
 if TYPE_CHECKING:
     from svgpcr.api import check, consensus, describe, evaluate, load, measure, predict, train
     from svgpcr.model.estimator import SVGPCR
@@ -17,6 +19,7 @@ __all__ = [
     "check",
     "consensus",
     "describe",
+    "errors",
     "evaluate",
     "load",
     "measure",

@@ -68,7 +68,7 @@ def train(
     chosen = Keywords(options, TrainOptions, SlideOptions, RunOptions)
     training, run = chosen[TrainOptions], chosen[RunOptions]
     if output is not None:
-        refuse_to_replace([Path(output)], lambda path: bool(load(path)))
+        refuse_to_replace([_local(output)], lambda path: bool(load(path)))
     opened = _study(study, chosen)
     uncorrected = Uncorrected(opened, corrections) if corrections else None
     surveyed = survey(uncorrected or opened, training.experts, progress)
@@ -84,7 +84,7 @@ def train(
 
         model = refine(model, hers, run, progress=progress)
     if output is not None:
-        model.save(Path(output))
+        model.save(output)
     _warn(warnings)
     return model
 
@@ -93,7 +93,7 @@ def load(path: PathLike) -> "TissueModel":
     """The model in a file."""
     from svgpcr.trained.model import load_model
 
-    return load_model(path)
+    return load_model(_local(path))
 
 
 def predict(
@@ -110,7 +110,7 @@ def predict(
 
     chosen = Keywords(options, PredictOptions, SlideOptions, RunOptions)
     shape, opened = read_region(region), _slide(slide, chosen)
-    folder = None if output is None else Path(output)
+    folder = None if output is None else _local(output)
 
     from svgpcr.workflows import predict as workflow
 
@@ -139,7 +139,7 @@ def evaluate(
     chosen = Keywords(options, *groups, without={"method"})
     scoring, training, run = chosen[EvaluateOptions], chosen[TrainOptions], chosen[RunOptions]
     if output is not None:
-        evaluation_result(Path(output)).check()
+        evaluation_result(_local(output)).check()
     surveyed = _survey(study, chosen, progress)
     if model is None:
         surveyed.require_trainable()
@@ -176,7 +176,7 @@ def consensus(
     training, run = chosen[TrainOptions], chosen[RunOptions]
     if model is not None and training != TrainOptions(experts=training.experts):
         raise OptionError("With a model nothing is trained. Leave out the options for training.")
-    surveyed, folder = _survey(study, chosen, progress), None if output is None else Path(output)
+    surveyed, folder = _survey(study, chosen, progress), None if output is None else _local(output)
     if folder is not None:
         check_folder(folder, surveyed.slides)
     if model is None:
@@ -215,10 +215,10 @@ def measure(
     from svgpcr.workflows.measure.results import measurements_result
 
     if output is not None:
-        measurements_result(Path(output), sheet).check()
+        measurements_result(_local(output), sheet).check()
     found = find_maps([_local(maps)] if isinstance(maps, PathLike) else maps)
     opened = None if study is None else _study(study, Keywords({}))
-    errors = None if evaluation is None else Path(evaluation)
+    errors = None if evaluation is None else _local(evaluation)
     measured = workflow.measure(found, within, ratios, opened, errors, progress)
     if output is not None:
         measured.write(output, sheet, progress)
@@ -234,7 +234,7 @@ def describe(model: "PathLike | TissueModel") -> "Description":
 
 
 def _model(model: "PathLike | TissueModel") -> "TissueModel":
-    return load(_local(model)) if isinstance(model, PathLike) else model
+    return load(model) if isinstance(model, PathLike) else model
 
 
 def _slide(slide: "PathLike | Slide", chosen: Keywords) -> "Slide":

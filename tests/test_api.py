@@ -4,6 +4,7 @@ import logging
 from dataclasses import replace
 
 import pytest
+import shapely
 
 import svgpcr
 from svgpcr.errors import OptionError, SlideError
@@ -55,3 +56,17 @@ def test_a_lone_name_is_a_list_of_one(small_study):
 def test_a_missing_slide_is_an_error(small_model, tmp_path):
     with pytest.raises(SlideError, match=r"gone.svs"):
         svgpcr.predict(small_model, tmp_path / "gone.svs")
+    with pytest.raises(SlideError, match="is a folder"):
+        svgpcr.predict(small_model, tmp_path)
+
+
+def test_a_tilde_is_the_home_folder_wherever_a_path_is_taken(small_model, tmp_path, monkeypatch):
+    home = tmp_path / "home"
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.chdir(tmp_path)
+    svgpcr.load(small_model).save("~/model")
+    painted(home / "s.tiff", stripes((1, 9), (2, 9))).save("~/maps")
+    (home / "bed.geojson").write_text(shapely.to_geojson(shapely.box(0, 0, 50, 50)))
+    svgpcr.measure(["~/maps"], within="~/bed.geojson", output="~/cohort.csv")
+    assert svgpcr.load("~/model").hash == svgpcr.load(small_model).hash
+    assert list(tmp_path.iterdir()) == [home] and (home / "cohort.csv").exists()

@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from svgpcr.api import ON_A_SERVER
 from svgpcr.errors import SlideError
 from svgpcr.options import SlideOptions
 
@@ -15,8 +16,6 @@ if TYPE_CHECKING:
     from svgpcr.trained.model import TissueModel
     from svgpcr_client.rest.server import Server
     from svgpcr_client.study.folder import GirderStudy
-
-ON_A_SERVER = ("girder:", "http://", "https://")
 
 
 def open_study(text: str, options: SlideOptions) -> "Study":

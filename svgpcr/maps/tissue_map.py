@@ -86,7 +86,7 @@ class TissueMap:
 
     def save(self, folder: Path | str) -> list[Path]:
         """Writes the files that `svgpcr predict` does, and returns their paths."""
-        return write_map(self, Path(folder), self.options)
+        return write_map(self, Path(folder).expanduser(), self.options)
 
     @property
     def header(self) -> Header:

@@ -29,7 +29,9 @@ SAMPLED_PATCHES, SAMPLED_PX = 8, 64
 class LocalSlide:
     def __init__(self, path: Path | str, options: SlideOptions = SlideOptions()) -> None:
         self.path = path = Path(path)
-        if not (path.is_file() or (path.is_dir() and is_slide(path))):
+        if not is_slide(path):
+            raise SlideError(f"{as_unicode(path)} is a folder, and not one slide. Give a slide.")
+        if not (path.is_file() or path.is_dir()):
             raise SlideError(f"There is no slide at {as_unicode(path)}. Check the path.")
         with self._reading(), warnings.catch_warnings(action="ignore"):
             self._file = dicom_in(path)[0] if path.is_dir() else path

@@ -76,8 +76,8 @@ class TissueModel(Description):
         )
 
     def save(self, path: Path | str) -> None:
-        require_model_place(path)
-        with written_whole(Path(path)) as draft:
+        require_model_place(path := Path(path).expanduser())
+        with written_whole(path) as draft:
             draft.write_bytes(self.to_bytes())
 
     def to_bytes(self) -> bytes:

@@ -71,9 +71,10 @@ class Consensus:
 
     def write(self, folder: Path | str, progress: Progress = silent) -> list[Path]:
         """Writes the files that `svgpcr consensus` does, and returns their paths."""
-        check_folder(Path(folder), self.truth.slides.values())
+        folder = Path(folder).expanduser()
+        check_folder(folder, self.truth.slides.values())
         maps = [path for name in self.areas_mm2 for path in self.map(name, progress).save(folder)]
-        return maps + self.write_tables(Path(folder))
+        return maps + self.write_tables(folder)
 
     def write_tables(self, folder: Path) -> list[Path]:
         tables = {f"{name}.csv": one for name, one in self._tables().items() if name != "areas"}

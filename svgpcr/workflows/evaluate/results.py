@@ -85,7 +85,7 @@ class Evaluation:
 
     def write(self, folder: Path | str) -> list[Path]:
         """Replaces an earlier evaluation's files, unless any was edited."""
-        return evaluation_result(Path(folder)).write(partial(write_files, self))
+        return evaluation_result(Path(folder).expanduser()).write(partial(write_files, self))
 
     def summary(self) -> str:
         parts = [aligned(self._score_rows())]

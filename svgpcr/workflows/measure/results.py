@@ -92,7 +92,8 @@ class Measurements:
         self, path: Path | str, sheet: bool = True, progress: Progress = silent
     ) -> list[Path]:
         """Writes the table to `path`, and the contact sheet beside it."""
-        table, page = Path(path), Path(path).with_suffix(".html")
+        table = Path(path).expanduser()
+        page = table.with_suffix(".html")
         with measurements_result(table, sheet).writing() as draft:
             write_csv(draft / table.name, *self.table())
             if sheet:
@@ -117,8 +118,8 @@ class Measurements:
 
 
 def measurements_result(path: Path, sheet: bool) -> Result:
-    if path.suffix.lower() == ".html":
-        raise OptionError(f"{path} would be the contact sheet. Give -o a name that ends in .csv.")
+    if path.suffix.lower() in (".html", ".xlsx") or not path.name:
+        raise OptionError(f"The table cannot be called {path}. Give -o a name that ends in .csv.")
     return Result(path, [path.with_suffix(".html").name] if sheet else [])
 
 
