@@ -17,6 +17,15 @@ def test_an_input_is_refused_as_the_output(
     assert (study / target).read_bytes() == (small_study.folder / target).read_bytes()
 
 
+def test_publishing_replaces_only_a_published_model(svgpcr, small_model, tmp_path):
+    trained, published = shutil.copy(small_model, tmp_path / "trained"), tmp_path / "published"
+    for _ in range(2):
+        svgpcr("publish", trained, "-o", published)
+    for source in published, trained:
+        assert "someone's work" in svgpcr("publish", source, "-o", trained, status=1).stderr
+    assert trained.read_bytes() == small_model.read_bytes()
+
+
 def test_a_report_replaces_its_earlier_self_unless_a_table_was_edited(
     svgpcr, small_model, tmp_path
 ):
