@@ -16,7 +16,7 @@ from svgpcr.maps.verdict import Comparison
 from svgpcr.progress import Progress, tracked
 from svgpcr.sampling.cells import CellSample
 from svgpcr.slides.detail import PROFILE_LENGTH, patch_centres, profiles_of, read_patches
-from svgpcr.slides.slide import Slide
+from svgpcr.slides.slide import Slide, content_key
 from svgpcr.study.survey import Survey
 from svgpcr.trained.baseline import Baseline, Detail
 from svgpcr.trained.head import Head
@@ -105,7 +105,7 @@ def compare(
 
 def _usual_shift(standard: Floats, survey: Survey, sample: CellSample) -> float:
     """Only products of different squares count, or a few dabs would pass for an odd slide."""
-    patients = [one.patient or one.slide.fingerprint for one in survey.slides]
+    patients = [one.patient or content_key(one.slide) for one in survey.slides]
     patient = np.unique(patients, return_inverse=True)[1][sample.slide]
     totals, counts = _sums(standard, patient), np.bincount(patient)
     shifts = []

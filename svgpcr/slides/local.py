@@ -52,7 +52,7 @@ class LocalSlide:
         if sum(status.st_size for status in statuses) <= HASHED_BYTES:
             return digest.hexdigest()
         stamps = (f"{one.st_size}-{one.st_mtime_ns}-{one.st_ctime_ns}" for one in statuses)
-        return "-".join([digest.hexdigest(), *stamps])
+        return f"{digest.hexdigest()}@{'-'.join(stamps)}"
 
     def read(self, box: Box, downsample: int) -> NDArray[Any]:
         scan = self._reader.scan

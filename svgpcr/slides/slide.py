@@ -142,10 +142,15 @@ class Slide(Protocol):
 
     @property
     def fingerprint(self) -> str:
-        """Text that changes whenever the pixels do."""
+        """Text that changes whenever the pixels do. From any @ on, it also differs in a copy."""
 
     def read(self, box: Box, downsample: int) -> NDArray[Any]:
         """(row, column, band) as stored, for a `box` inside `header.level_box(downsample)`."""
+
+
+def content_key(slide: Slide) -> str:
+    """What a slide shares with its copies. Unlike a fingerprint, it can miss a late change."""
+    return slide.fingerprint.partition("@")[0]
 
 
 def require_color(bands: int, dtype: np.dtype[Any], slide_name: str) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from svgpcr.annotations.text import folded
+from svgpcr.slides.slide import content_key
 from svgpcr.study.survey import Survey
 from svgpcr.workflows.evaluate.splits import Fold, classes_in, is_trainable, only, with_slides
 
@@ -24,7 +25,7 @@ def patients_of(survey: Survey) -> list[set[str]]:
     groups: list[tuple[set[str], set[object]]] = []
     for slide in survey.slides:
         names = {slide.name}
-        keys: set[object] = {("file", slide.slide.fingerprint)}
+        keys: set[object] = {("file", content_key(slide.slide))}
         keys |= {("patient", folded(slide.patient))} if slide.patient else set()
         for group in [group for group in groups if group[1] & keys]:
             groups.remove(group)

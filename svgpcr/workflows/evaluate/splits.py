@@ -10,6 +10,7 @@ from shapely.geometry.base import BaseGeometry
 
 from svgpcr.annotations.geometry import polygonal, polygons_of
 from svgpcr.errors import StudyError
+from svgpcr.slides.slide import content_key
 from svgpcr.study.survey import SlideSurvey, Survey
 
 Areas = Mapping[str, BaseGeometry]
@@ -71,7 +72,7 @@ def hold_out(survey: Survey, areas: Areas, gap_px: Gap) -> Fold:
         copies = [
             areas[other.name]
             for other in survey.slides
-            if other.name in areas and other.slide.fingerprint == slide.slide.fingerprint
+            if other.name in areas and content_key(other.slide) == content_key(slide.slide)
         ]
         # Features are taken over squares, whose corners reach furthest.
         barred = _swept_by_square(shapely.union_all(copies), gap_px(slide))

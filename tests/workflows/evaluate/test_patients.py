@@ -1,12 +1,17 @@
 """Evaluating by patient, and scoring a saved model."""
 
+import os
 import shutil
 
 import pandas as pd
 import pytest
+import shapely
 
 from svgpcr.simulate.study import write_drawing
+from svgpcr.study.local import LocalStudy
 from svgpcr.study.slide_table import parse_slide_table
+from svgpcr.study.survey import survey
+from svgpcr.workflows.evaluate.patients import patients_of
 
 
 @pytest.fixture
@@ -24,6 +29,14 @@ def test_more_folds_than_patients_cut_no_slide(svgpcr, copy, tmp_path):
     assert list(rows.patient) == ["A", "B"]
     assert (rows.dice > 0.7).all()
     assert "person" in set(pd.read_csv(tmp_path / "out" / "imitation.csv").row)
+
+
+def test_a_copy_of_a_large_slide_is_of_the_same_patient(copy, monkeypatch):
+    monkeypatch.setattr("svgpcr.slides.local.HASHED_BYTES", 100_000)
+    os.utime(shutil.copy(copy / "slide-1.tiff", copy / "twin.tiff"), (0, 0))
+    write_drawing(copy, "careful", "twin", {"tumor": shapely.box(0, 0, 99, 99)})
+    patients = patients_of(survey(LocalStudy(copy)))
+    assert sorted(map(sorted, patients)) == [["slide-1", "twin"], ["slide-2"]]
 
 
 def test_one_patient_cannot_be_evaluated(svgpcr, copy, tmp_path):

@@ -23,7 +23,7 @@ def survey_of(drawn, copies=(), patients=None):
     slides = tuple(
         SlideSurvey(
             name,
-            SimpleNamespace(header=header, fingerprint=name in copies or name),
+            SimpleNamespace(header=header, fingerprint="copied" if name in copies else name),
             by,
             (patients or {}).get(name),
         )
