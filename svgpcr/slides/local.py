@@ -15,7 +15,6 @@ from svgpcr.errors import SlideError
 from svgpcr.grid import Box, Stage
 from svgpcr.options import SlideOptions
 from svgpcr.slides.companions import companions, dicom_in
-from svgpcr.slides.names import SLIDE_SUFFIXES as SLIDE_SUFFIXES
 from svgpcr.slides.names import as_unicode, is_slide
 from svgpcr.slides.readers import open_reader
 from svgpcr.slides.readers.reader import RefusalError, Scan

@@ -21,14 +21,14 @@ LEAST_OVERLAP = 0.1
 class Shared:
     regions: tuple[Polygon, ...]
     """Disjoint, in base pixels, whatever classes were drawn in them."""
-    shares: Mapping[str, float]
-    """For each person on the slide, the share of her drawn area that lies in the regions."""
+    people: frozenset[str]
+    """Those who drew in them."""
 
 
 def shared_regions(drawn: Mapping[str, Mapping[str, BaseGeometry]], header: Header) -> Shared:
     """Where people's drawings on one slide overlap, apart from slivers along their borders."""
     if len(drawn) < 2:
-        return Shared((), dict.fromkeys(drawn, 0.0))
+        return Shared((), frozenset())
     own = {person: shapely.union_all([*areas.values()]) for person, areas in drawn.items()}
     sliver_px = header.rough_px(SLIVER_UM)
     _, twice = _covered([*own.values()])
@@ -40,13 +40,8 @@ def shared_regions(drawn: Mapping[str, Mapping[str, BaseGeometry]], header: Head
     shared = shapely.union_all([wide, *thin])
     # Someone who only grazes a region that others share has no part in it.
     deep = shapely.STRtree([*polygons_of(cores), *np.atleast_1d(shapely.point_on_surface(thin))])
-    shares = {
-        person: min(1.0, (area & shared).area / area.area)
-        if len(deep.query(area, "intersects"))
-        else 0.0
-        for person, area in own.items()
-    }
-    return Shared(tuple(polygons_of(shared)), shares)
+    people = frozenset(one for one, area in own.items() if len(deep.query(area, "intersects")))
+    return Shared(tuple(polygons_of(shared)), people)
 
 
 def _covered(areas: Sequence[BaseGeometry]) -> tuple[BaseGeometry, BaseGeometry]:

@@ -48,17 +48,6 @@ class Survey:
     name: str = ""
     """The study's."""
 
-    def shared_shares(self) -> dict[str, float]:
-        """For each annotator, the share of her drawn area that someone else drew too."""
-        drawn, shared = dict.fromkeys(self.annotators, 0.0), dict.fromkeys(self.annotators, 0.0)
-        for slide in self.slides:
-            px_per_um2 = slide.slide.header.rough_px(1) ** 2
-            for person, areas in slide.drawn.items():
-                area_um2 = sum(area.area for area in areas.values()) / px_per_um2
-                drawn[person] += area_um2
-                shared[person] += area_um2 * slide.shared.shares[person]
-        return {person: area and area / drawn[person] for person, area in shared.items()}
-
     def fingerprint(self) -> str:
         """Text that changes when any drawing, class, colour, expert or slide does."""
         digest = hashlib.sha256(json.dumps([sorted(self.colors.items()), self.experts]).encode())
@@ -142,11 +131,11 @@ def survey(
 
 
 def _sharing_nothing(slides: Sequence[SlideSurvey], annotators: Sequence[str]) -> set[str]:
-    """Those whose shared share is 0. A few slides mostly settle that, so the rest are spared."""
+    """Those in no shared region. A few slides mostly settle that, so the rest are spared."""
     alone = set(annotators)
     for slide in slides:
         if alone & slide.drawn.keys():
-            alone -= {person for person, share in slide.shared.shares.items() if share}
+            alone -= slide.shared.people
     return alone
 
 
