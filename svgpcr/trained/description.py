@@ -29,7 +29,8 @@ class Description:
     class_weights: tuple[float, ...]
     """A map multiplies the classifier's probabilities by these, and scales them to sum to 1."""
     crowd: CrowdRecord | None = None
-    """All that is about people or slides. A published model has none."""
+    """All that is about people or slides. A published model has none. It lacks the classes that
+    corrections added, which come last."""
     published_totals: TrainedOn | None = None
     """What a published model keeps of its crowd."""
     baseline: Baseline | None = None
@@ -49,5 +50,5 @@ class Description:
             slides=len({each.slide for each in work}),
             annotators=len(self.crowd.annotators),
             experts=len(self.crowd.experts),
-            area_mm2=tuple(sum(w.area_mm2[k] for w in work) for k in range(len(self.classes))),
+            area_mm2=tuple(map(sum, zip(*(each.area_mm2 for each in work), strict=True))),
         )

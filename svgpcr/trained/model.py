@@ -47,9 +47,11 @@ class TissueModel(Description):
 
     @property
     def reliability(self) -> NDArray[np.float64]:
-        """(annotator, said, true)."""
-        size = len(self.classes)
-        return np.reshape(self.crowd.reliability if self.crowd else [], (-1, size, size))
+        """(annotator, said, true). Nobody is known to mistake a class that corrections added."""
+        matrices = np.tile(np.eye(len(self.classes)), (len(self.annotators), 1, 1))
+        if crowd := self.crowd:
+            matrices[:, : len(crowd.classes), : len(crowd.classes)] = crowd.reliability
+        return matrices
 
     def reliability_of(self, annotator: str) -> NDArray[np.float64]:
         """(said, true). The name may be in any letter case, unless that fits two people."""
@@ -62,7 +64,7 @@ class TissueModel(Description):
 
     @cached_property
     def hash(self) -> str:
-        """Stands for all that shapes a map, so publishing a model leaves it as it was."""
+        """Stands for all that shapes a map. Publishing leaves it, unless that drops corrections."""
         return formats.model_hash(self, self._tensors())
 
     def corrections_on(self, slide: Slide) -> list[tuple[str, BaseGeometry]]:
@@ -173,14 +175,15 @@ def _check_parts_fit(model: TissueModel) -> None:
     model.novelty.distance(features)
     classifier = restore(model.method, model.classifier, torch.device("cpu"))
     widths, totals, seen = model.features.widths, model.published_totals, model.baseline
+    drawn = model.crowd.classes if model.crowd else ()
     if not (
         classifier.probabilities(features).shape == (1, len(model.classes))
         and 2 <= len(set(model.classes)) == len(model.classes) == len(model.class_weights) < 255
         and model.method in METHODS
         and all(re.fullmatch("#[0-9a-f]{6}", model.colors[name]) for name in model.classes)
-        and (model.crowd is None or model.crowd.classes == model.classes)
+        and drawn == model.classes[: len(drawn)]
         and (widths is None or sum(widths) == len(model.projection.matrix))
-        and (totals is None or len(totals.area_mm2) == len(model.classes))
+        and (totals is None or len(totals.area_mm2) <= len(model.classes))
         and (seen is None or len(seen.mean) == len(seen.deviation) == features.shape[1])
         and all(one.name in model.classes for one in model.corrections)
         and model.hash

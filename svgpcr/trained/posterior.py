@@ -14,7 +14,14 @@ class StudyPosterior:
 
     def __init__(self, model: TissueModel, people: Sequence[str], experts: Sequence[str]) -> None:
         crowd, size = model.crowd, len(model.classes)
-        counted = dict(zip(crowd.annotators, crowd.cells, strict=True)) if crowd else {}
+        counted, mix, odds = {}, np.full(size, 1 / size), np.ones(size)
+        if crowd:
+            # Nobody was measured on a class that corrections added. It is taken as a usual one.
+            added = 0, size - len(crowd.classes)
+            cells = np.pad(crowd.cells, ((0, 0), added, added))
+            counted = dict(zip(crowd.annotators, cells, strict=True))
+            mix = np.pad(np.array(crowd.mix), added, "mean")
+            odds = np.pad(np.array(crowd.odds or crowd.mix), added, "mean") * model.class_weights
         trusted = {*experts, *(crowd.experts if crowd else ())}
         if len(everyone := {*people, *counted}) == 1:
             trusted = everyone
@@ -24,10 +31,9 @@ class StudyPosterior:
                 [counted.get(name, np.zeros((size, size))) for name in people], (-1, size, size)
             ),
             np.array([name in trusted for name in people], bool),
-            np.array(crowd.mix) if crowd else np.full(size, 1 / size),
+            mix,
             crowd.correlation if crowd else 0,
         )
-        odds = np.multiply(model.class_weights, crowd.odds or crowd.mix) if crowd else np.ones(size)
         self._map_odds = np.maximum(odds, 1e-4)
 
     def __call__(self, mapped: Floats, votes: Votes) -> Floats:

@@ -101,7 +101,8 @@ def describe(model: TissueModel) -> Description:
     features, counts = model.features, model.trained_on
     training = None
     if counts:
-        areas = dict(zip(model.classes, counts.area_mm2, strict=True))
+        areas = dict.fromkeys(model.classes, 0.0)  # The crowd drew none of an added class.
+        areas.update(zip(model.classes, counts.area_mm2, strict=False))
         training = Training(counts.slides, counts.annotators, counts.experts, areas)
     return Description(
         hash=model.hash,

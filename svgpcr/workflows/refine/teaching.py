@@ -140,9 +140,6 @@ def refined(model: TissueModel, taught: Sequence[Taught]) -> TissueModel:
         novelty=replace(model.novelty, prototypes=prototypes),
         corrections=corrections,
         training_key="",
-        # The record of the crowd has a row for each class, and none for one that she added.
-        crowd=None if added else model.crowd,
-        published_totals=None if added else model.published_totals,
     )
 
 
