@@ -60,4 +60,5 @@ def model_hash(description: Description, tensors: Mapping[str, Tensor]) -> str:
     A model that format 1 can hold has format 1's hash, in whichever format it is saved.
     """
     settings = format1.hashed_text(description) or format2.hashed_text(description)
+    settings += "".join(area.model_dump_json() for area in description.corrections)
     return hashlib.sha256(settings.encode() + format1.tensor_bytes(tensors)).hexdigest()[:16]

@@ -15,12 +15,16 @@ from svgpcr.features.extractor import Extractor
 from svgpcr.features.store import FeatureStore
 from svgpcr.grid import Box
 from svgpcr.options import RunOptions, SlideOptions
+from svgpcr.sampling.votes import as_votes
 from svgpcr.study.config import StudyConfig
 from svgpcr.study.corrections import Corrections
 from svgpcr.study.local import open_slide
 from svgpcr.trained.head import Head
+from svgpcr.trained.model import model_from_bytes
+from svgpcr.trained.posterior import StudyPosterior
 from svgpcr.workflows.refine.live import LiveSlide, doubtful_spot
 from svgpcr.workflows.refine.teaching import Taught
+from svgpcr.workflows.report import report_tables
 from svgpcr_client.conventions.study import is_anonymous_model
 
 
@@ -119,6 +123,30 @@ def test_a_new_class_spreads_to_its_like_and_no_further(base, live, slide, truth
     assert not is_anonymous_model(live.model.to_bytes())
 
 
+def test_a_new_class_leaves_what_is_known_of_the_crowd(
+    base, live, slide, truth, small_study, tmp_path
+):
+    live.correct(corrections_of(slide, {"Mucin": inside(truth[base.classes[0]])}))
+    live.model.save(tmp_path / "model")
+    hers = api.load(tmp_path / "model")
+    assert report_tables(hers) == report_tables(base)
+    assert np.array_equal(hers.reliability[:, :-1, :-1], base.reliability)
+    assert (hers.reliability[:, -1, -1] == 1).all()
+    for model in hers, model_from_bytes(hers.anonymous().to_bytes(), "published"):
+        areas = api.describe(model).trained_on.area_mm2
+        assert areas == {**api.describe(base).trained_on.area_mm2, "Mucin": 0}
+
+    size = len(base.classes)
+    said = np.array([[1, 1, 2], [0, 2, 3], [3, 0, 0]], np.uint8)
+    before, after = (
+        StudyPosterior(model, base.annotators, ())(
+            np.ones((3, len(model.classes))), as_votes(said, len(model.classes))
+        )
+        for model in (base, hers)
+    )
+    assert after[:, :size] == pytest.approx(before, abs=0.05)
+
+
 def test_other_slides_change_less_but_learn_a_new_class_in_full(base, live, slide, strokes):
     [(name, stroke)] = strokes.items()
     cells = Taught.of(
@@ -159,6 +187,17 @@ def test_the_doubtful_spot_moves_on_once_it_is_corrected(base, live, slide):
 def test_publishing_drops_her_drawings(hers):
     assert hers.corrections and not hers.anonymous().corrections
     assert is_anonymous_model(hers.anonymous().to_bytes())
+
+
+def test_models_that_follow_other_outlines_have_other_hashes(base, live, slide, strokes):
+    """Stored models and cached maps are found again by the hash."""
+    [(name, stroke)] = strokes.items()
+    models = []
+    for height in 6, 7:  # On glass, where it teaches nothing.
+        live.correct(corrections_of(slide, {name: stroke | shapely.box(0, 0, 6, height)}))
+        models.append(live.model)
+    assert len({one.hash for one in (*models, live.model.anonymous())}) == 3
+    assert base.anonymous().hash == base.hash
 
 
 def test_a_person_without_corrections_is_refused(study, svgpcr):
