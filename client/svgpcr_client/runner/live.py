@@ -17,7 +17,7 @@ from svgpcr.maps.areas import UNCLASSIFIED
 from svgpcr.maps.tissue_map import TissueMap
 from svgpcr.slides.slide import Header
 from svgpcr.trained.model import TissueModel
-from svgpcr.workflows.refine.live import LiveSlide, doubtful_spot
+from svgpcr.workflows.refine.live import LiveSlide
 from svgpcr_client.conventions.marks import holds_corrections
 from svgpcr_client.rest.documents import own_documents_on
 from svgpcr_client.rest.server import Record
@@ -83,7 +83,7 @@ def _answer(workspace: Workspace, live: LiveSlide, header: Header, request: Reco
             {"name": name, "color": tissue_map.colors[name]} for name in tissue_map.classes
         ],
         "isPartial": bool(zoom < 1),
-        "spot": doubtful_spot(tissue_map) if request["wish"] == "doubt" else None,
+        "spot": live.next_spot(tissue_map) if request["wish"] == "doubt" else None,
     }
 
 

@@ -24,6 +24,9 @@ from svgpcr.workflows.refine.teaching import Taught, described, refined
 SPOT_UM = 60.0
 """Doubt is averaged over about this width, since every border is doubtful and teaches little."""
 
+Spot = tuple[float, float]
+"""In base pixels."""
+
 
 class LiveSlide:
     """`elsewhere` are her corrections on other slides. `model` is as she has refined it so far."""
@@ -41,11 +44,18 @@ class LiveSlide:
         self._base, self._slide = base, slide
         self._elsewhere = described(base, elsewhere, extractor, progress)
         self._store = FeatureStore(extractor, slide, base.projection)
+        self._spots_seen: list[Spot] = []
         self.model = refined(base, self._elsewhere)
 
     def correct(self, corrections: Corrections) -> None:
         """Takes all her corrections on this slide, in place of the earlier ones."""
         self.model = refined(self._base, [*self._elsewhere, Taught.of(corrections, self._store)])
+
+    def next_spot(self, tissue_map: TissueMap) -> Spot | None:
+        """A doubtful spot that she has not seen: at an earlier one, the map may have been right."""
+        if spot := doubtful_spot(tissue_map, self._spots_seen):
+            self._spots_seen.append(spot)
+        return spot
 
     @torch.no_grad()
     def map(self, bounds: Bounds) -> TissueMap:
@@ -73,10 +83,13 @@ class LiveSlide:
         ).following(model.corrections_on(self._slide))
 
 
-def doubtful_spot(tissue_map: TissueMap) -> tuple[float, float] | None:
-    """The middle of the widest doubt in a small map, in base pixels; None if it has none."""
+def doubtful_spot(tissue_map: TissueMap, seen: Sequence[Spot] = ()) -> Spot | None:
+    """The middle of the widest doubt in a small map, away from those `seen`, if it has any."""
     doubt, grid = tissue_map.uncertainty().astype(np.float32), tissue_map.cell_grid
     width = SPOT_UM / tissue_map.mpp / grid.cell_px
+    rows, columns = np.indices(doubt.shape)
+    for column, row in grid.to_cells(np.reshape(seen, (-1, 2))):
+        doubt[np.hypot(rows - row, columns - column) < width] = 0
     widely = ndimage.gaussian_filter(doubt, width / 2, mode="constant") * doubt
     if not widely.any():
         return None

@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pytest
 import shapely
+from scipy.spatial.distance import pdist
 
 import svgpcr as api
 from svgpcr.annotations.formats.dsa import read_documents
@@ -22,7 +23,7 @@ from svgpcr.study.local import open_slide
 from svgpcr.trained.head import Head
 from svgpcr.trained.model import model_from_bytes
 from svgpcr.trained.posterior import StudyPosterior
-from svgpcr.workflows.refine.live import LiveSlide, doubtful_spot
+from svgpcr.workflows.refine.live import SPOT_UM, LiveSlide, doubtful_spot
 from svgpcr.workflows.refine.teaching import Taught
 from svgpcr.workflows.report import report_tables
 from svgpcr_client.conventions.study import is_anonymous_model
@@ -182,6 +183,13 @@ def test_the_doubtful_spot_moves_on_once_it_is_corrected(base, live, slide):
     stroke = shapely.Point(doubtful_spot(live.map(slide.header.bounds))).buffer(40)
     live.correct(corrections_of(slide, {base.classes[0]: stroke}))
     assert not stroke.contains(shapely.Point(doubtful_spot(live.map(slide.header.bounds))))
+
+
+def test_the_next_spot_is_another_even_if_she_draws_nothing(live, slide):
+    mapped = live.map(slide.header.bounds)
+    spots = [live.next_spot(mapped) for _ in range(3)]
+    assert spots[0] == doubtful_spot(mapped)
+    assert pdist(spots).min() * slide.header.mpp > 0.9 * SPOT_UM
 
 
 def test_publishing_drops_her_drawings(hers):
