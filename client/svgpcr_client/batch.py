@@ -14,6 +14,7 @@ from svgpcr_client import jobs
 from svgpcr_client.options import LayerOptions
 from svgpcr_client.rest.server import Record, Server
 from svgpcr_client.runner.request import MapRequest
+from svgpcr_client.study.catalogue import study_folder
 from svgpcr_client.study.folder import GirderStudy
 from svgpcr_client.study.models import model_file, published_model
 
@@ -46,15 +47,19 @@ def study_model(
     progress: Progress = silent,
 ) -> Record:
     """The model file that the button would use in this folder, from a training job if need be."""
-    study = GirderStudy.around(server, folder_id)
-    if published := published_model(study):
+    study = GirderStudy(server, study_folder(server, folder_id), reading, corrections_apart=True)
+    published = published_model(study)
+    if published and not any(one.areas for one in study.own_corrections()):
         return published
-    parameters = {"study": study.folder["_id"], **jobs.parameters_of(options, run, reading)}
+    parameters = {"study": study.folder["_id"], "model": published and published["_id"]}
+    parameters |= jobs.parameters_of(options, run, reading)
     [job] = jobs.follow(server, [jobs.submit(server, "TrainSVGPCR", parameters, image)], progress)
     if not job.succeeded:
         raise ServerError(f"Training on {study.name} {job.state} (job {job.id}). {job.reason}")
-    stored = dict(job.stored)
-    return model_file(server, server.get(f"item/{stored.get('refinement', stored['model'])}"))
+    if published and not job.stored:  # Her corrections lie on glass.
+        return published
+    _, item_id = job.stored[-1]
+    return model_file(server, server.get(f"item/{item_id}"))
 
 
 def start_mapping(

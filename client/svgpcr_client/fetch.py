@@ -16,7 +16,7 @@ from svgpcr_client.results.pictures import readable_layer
 from svgpcr_client.results.storage import REPORT_TABLE, ResultFolder, private_folder
 from svgpcr_client.study.folder import GirderStudy
 
-RESULTS = ("model", "evaluation", "table", "suggestions")
+RESULTS = ("model", "refinement", "evaluation", "table", "suggestions")
 
 
 def fetch(server: Server, source: Record, folder: Path) -> Iterator[Path]:

@@ -12,11 +12,11 @@ from stack.tasks import register_tasks
 from svgpcr.annotations import layers
 from svgpcr.study.local import LocalStudy
 from svgpcr.study.survey import survey
-from svgpcr.trained.model import load_model
+from svgpcr.trained.model import load_model, model_from_bytes
 from svgpcr_cli.tasks.main import main
 from svgpcr_client import jobs
 from svgpcr_client.results.storage import private_folder
-from tests.client.archive import WRITE, Person, download, mark, square
+from tests.client.archive import WRITE, Person, download, file_id, mark, square
 from tests.test_docs import ROOT, blocks
 
 VIEW = "400,400,150,150"
@@ -170,6 +170,28 @@ def test_run_trains_first_and_fetch_brings_everything(
     assert model.hash == mark(clicked.layer)["model"]
     assert (tmp_path / "model" / "report.html").exists()
     assert (tmp_path / "unseen.tissue.json").exists()
+
+
+def test_run_follows_her_corrections_on_a_published_model_as_the_button_does(
+    svgpcr, logged_in, clicked, lead, careful, folder, slide, worker, tmp_path
+):
+    published = model_from_bytes(download(careful, clicked.model_id), "model").anonymous()
+    item = lead.add_file(folder, "v1", published.to_bytes())
+    lead.add_file(folder, "svgpcr.yaml", b"model: v1")
+    careful.draw(slide, square("scar", 450, 450, 40, name="Corrections"))
+    logged_in(careful)
+
+    def run(*flags):
+        [(_, _, state, *_)] = rows(svgpcr("dsa", "run", slide["_id"], "--region", VIEW, *flags))
+        [layer] = careful.layers(slide)
+        return state, mark(layer)["model"]
+
+    careful.run("RunSVGPCR", file_id(slide), region=VIEW)
+    hers = mark(careful.layers(slide)[0])["model"]
+    assert [run(), run()] == [("done", hers), ("skipped", hers)]
+    assert run("--model", item["_id"]) == ("done", published.hash)
+    svgpcr("dsa", "fetch", folder["_id"], "-o", tmp_path)
+    assert load_model(tmp_path / "refinement" / "model.safetensors").hash == hers != published.hash
 
 
 def test_the_python_example_of_the_docs_runs(

@@ -64,15 +64,14 @@ def refine(server: Server, arguments: Arguments, job: JobContext) -> None:
 
 def predict(server: Server, arguments: Arguments, job: JobContext) -> None:
     request, workspace = _slide_job(server, arguments, job)
-    stored = fetch_model(server, locate_model(server, arguments["model"]))
-    _map(workspace, stored, request, arguments)
+    _map(workspace, _chosen_model(server, arguments), request, arguments)
 
 
 def train(server: Server, arguments: Arguments, job: JobContext) -> None:
     options = chosen(TrainOptions, arguments)
     is_her_own = not chosen(ResultOptions, arguments).share
     workspace, shared = _study_job(server, arguments, job, corrections_apart=is_her_own)
-    stored = workspace.trained(options)
+    stored = _chosen_model(server, arguments) if arguments["model"] else workspace.trained(options)
     if shared:
         workspace.keep_model(stored.model, shared)
     elif (hers := workspace.refined(stored).model).corrections:
@@ -88,8 +87,7 @@ def evaluate(server: Server, arguments: Arguments, job: JobContext) -> None:
 
     given = found, options, training, workspace.run, workspace.cache, job.progress
     if arguments["model"]:
-        model = fetch_model(server, locate_model(server, arguments["model"])).model
-        evaluation = saved_model.evaluate(model, *given)
+        evaluation = saved_model.evaluate(_chosen_model(server, arguments).model, *given)
     else:
         evaluation = workflow.evaluate(*given)
     for line in evaluation.summary().splitlines():
@@ -124,6 +122,10 @@ ENTRIES: dict[str, Callable[[Server, Arguments, JobContext], None]] = {
     "MeasureSVGPCR": measure,
     "SuggestSVGPCR": suggest,
 }
+
+
+def _chosen_model(server: Server, arguments: Arguments) -> StoredModel:
+    return fetch_model(server, locate_model(server, arguments["model"]))
 
 
 def _slide_job(

@@ -1,5 +1,7 @@
 """The tasks, as a pathologist sees them in the Analyses menu."""
 
+from dataclasses import replace
+
 from svgpcr.options import (
     EvaluateOptions,
     MeasureOptions,
@@ -22,6 +24,7 @@ MODEL = Parameter(
 SCORED_MODEL = Parameter(
     "model", "file", "Model", "A stored model to score, in place of training.", attributes=BY_ID
 )
+CORRECTED_MODEL = replace(SCORED_MODEL, help="A stored model to correct, in place of training.")
 STUDY = Parameter(
     "study", "directory", "Study", "A folder of annotated slides.", attributes=BY_ID, required=True
 )
@@ -84,11 +87,16 @@ TASKS = {
     "TrainSVGPCR": Task(
         "Train SVGPCR",
         "Learns a model from a folder's outlines, and reports how reliable each annotator is.",
-        (_study(), LEARNING, COMPUTING, SERVER),
+        (
+            _study(),
+            Section(LEARNING.label, (*LEARNING.parameters, CORRECTED_MODEL)),
+            COMPUTING,
+            SERVER,
+        ),
     ),
     "PredictSVGPCR": Task(
         "Predict with SVGPCR",
-        "Maps the tissue with a model that is already trained. For research use only.",
+        "Maps the tissue with a stored model, just as it is. For research use only.",
         (
             Section("What to map", (SLIDE, MODEL, *WHAT_TO_SHOW), folded=False),
             MORE_RESULTS,

@@ -14,7 +14,7 @@
     </div>`;
 
   function summaryOf({ folder, slides, people, model }) {
-    if (model) return `Maps this slide with the study's published model, “${model}”. Nothing is learnt.`;
+    if (model) return `Maps this slide with the study's published model, “${model}”, and any corrections of yours.`;
     if (people.length) {
       return `Learns from the drawings in “${folder}” (${slides} slide${slides === 1 ? "" : "s"}), then maps this slide.`;
     }
