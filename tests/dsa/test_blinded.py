@@ -64,5 +64,16 @@ def test_every_class_that_is_drawn_with_the_mouse_reaches_the_report(
         viewer.open_dialog()
         expect(viewer.dialog).to_contain_text("published model, “v1.safetensors”")
         layer = document_of(viewer.run(), person)
+
+        viewer.page.route("**/live", lambda _: None)  # No map comes, and so no classes.
+        viewer.press("Refine")
+        viewer.dialog.get_by_label("New class").fill("scar")
+        expect(brush := viewer.page.locator(".h-draw.active")).to_have_count(0)
+        viewer.press("Add")
+        expect(brush).to_have_count(1)
+
+        viewer.page.locator(".h-user-dropdown-link").click()
+        viewer.page.locator(".g-logout").click()
+        expect(viewer.dialog).to_be_hidden()
     assert layer["attributes"]["svgpcr"]["model"] == trained["hash"]
     assert "nothing is trained" in "".join(last_job(person)["log"])

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -153,6 +154,29 @@ def test_no_stroke_is_lost_to_a_killed_job_a_reload_or_the_idle_end(
     assert layers_on(slide_id, anna) == before
 
 
+def test_no_stroke_is_lost_to_a_failed_save_or_a_second_tab(refiner, anna, slide_id, spot):
+    first, job, saving = refiner.viewer, last_job(anna), re.compile(r"/annotation/\w+$")
+    first.page.route(saving, lambda route: route.abort())
+    refiner.choose("tumor")
+    refiner.drag(spot, beside(spot))
+    assert "not saved yet" in first.outcome()
+    first.page.unroute(saving)
+    expect(refiner.panel.get_by_role("status")).to_have_text("The map is up to date.")
+    first.settle()
+    assert refiner.class_at(spot) == "tumor"
+
+    second = Refiner(first.second_tab())
+    second.start()
+    assert first.outcome() == "You went on refining in another tab."
+    second.choose("stroma")
+    second.stroke(beside(spot, 0, 150), beside(spot, 30, 150))
+    refiner.start()
+    refiner.choose("tumor")
+    refiner.stroke(beside(spot, 150), beside(spot, 180))
+    assert strokes_by(anna, slide_id).keys() == {"tumor", "stroma"}
+    assert last_job(anna)["_id"] == job["_id"]
+
+
 def test_two_people_refine_at_once_and_each_in_private(refiner, study, anna, slide_id, visit, spot):
     boris = study.annotators["careful-2"]
     with visit(boris, slide_id) as viewer:
@@ -171,4 +195,4 @@ def test_two_people_refine_at_once_and_each_in_private(refiner, study, anna, sli
             boris.client.get(f"job/{last_job(anna)['_id']}")
         viewer.press("Close")
         assert ended(boris, last_job(boris))["status"] == DONE
-    assert corrections_by(boris, slide_id) == []
+    wait_until(lambda: not corrections_by(boris, slide_id), "his empty annotation to go")

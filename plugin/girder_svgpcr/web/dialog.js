@@ -62,7 +62,7 @@
       this.queue = new svgpcr.Queue(viewer, this.attempt, (isOpen) => {
         this.root.classList.toggle("svgpcr-reviewing", isOpen);
         this.notify();
-        if (!isOpen) this.open();
+        if (!isOpen && this.root.open) this.open();
       });
       this.refine = new svgpcr.Refine(this);
       parts.notice.before(this.refine.root);
@@ -81,6 +81,13 @@
       viewer.addEventListener("slide", () => {
         this.reset();
         if (this.root.open && !this.queue.isOpen) this.open();
+      });
+      // Logging out sends this too. What the dialog shows is not for the next person.
+      girder.events.on("g:login", () => {
+        this.refine.leave(true);
+        this.root.close();
+        this.queue.toggle(false);
+        this.reset();
       });
       this.reset();
     }

@@ -4,6 +4,7 @@
 
   const NAME = "Corrections";
   const STILL_MS = 120;
+  const UNSAVED = "Your last stroke is not saved yet. Keep this page open, which goes on trying.";
 
   /** Calls `onChange` once she has lifted the pen and an annotation was saved or the view has moved. */
   svgpcr.Easel = class {
@@ -22,12 +23,16 @@
       return this.isNew && !this.annotation?.elements().length ? this.annotationId : undefined;
     }
 
-    /** Opens the Draw panel on her corrections, with the brush unless she holds another tool. */
+    /** Opens the Draw panel on her corrections. */
     async setUp() {
       const { view, viewer } = this;
       const isHers = (one) =>
         one.get("creatorId") === girder.auth.getCurrentUser().id &&
-        one.get("annotation").name.trim().toLowerCase().startsWith(NAME.toLowerCase());
+        one.get("annotation").name.trim().toLowerCase().startsWith(NAME.toLowerCase()) &&
+        !svgpcr.markOf(one);
+      // A stroke saves the whole annotation, so a stale copy would erase what she drew in another tab.
+      this.closeDrawPanel();
+      await viewer.refreshLayers();
       this.annotationId = view.annotations.find(isHers)?.id;
       if ((this.isNew = !this.annotationId)) {
         const [url, document] = [`annotation?itemId=${viewer.slideId}`, JSON.stringify({ name: NAME, elements: [] })];
@@ -37,7 +42,6 @@
       // HistomicsUI reloads every annotation when a job's status changes, which drops a stroke under way.
       view.annotationSelector._refreshAnnotations = () => {};
       await this.edit();
-      if (!view.drawWidget.drawingType()) view.drawWidget.drawElement(undefined, "brush");
       this.hidden = viewer.maps.filter((map) => map.get("displayed")).map((map) => map.id);
       viewer.hide(this.hidden);
       this.layer = this.map.createLayer("feature", { renderer: "canvas" });
@@ -54,6 +58,12 @@
       const opened = new Promise((done) => view.annotationSelector.once("h:editAnnotation", done));
       view.annotationSelector._setActiveAnnotation(this.annotation);
       await opened;
+    }
+
+    closeDrawPanel() {
+      const { activeAnnotation, annotationSelector, drawWidget } = this.view;
+      drawWidget?.cancelDrawMode();
+      if (drawWidget && activeAnnotation) annotationSelector.editAnnotation(activeAnnotation); // It toggles.
     }
 
     listen() {
@@ -91,8 +101,7 @@
       if (isLeavingSlide || !this.layer) return;
       this.map.geoOff(geo.event.pan, this.onPan);
       this.map.deleteLayer(this.layer);
-      this.view.drawWidget?.cancelDrawMode();
-      if (this.view.activeAnnotation?.id === this.annotationId) this.view.annotationSelector.editAnnotation(this.annotation);
+      this.closeDrawPanel();
       this.viewer.show(this.hidden);
     }
 
@@ -108,11 +117,14 @@
       this.layer.visible(isShown).draw();
     }
 
+    /** The brush comes with the first class, as a stroke without one would count for nothing. */
     async chooseClass(name) {
       await this.edit();
       const { drawWidget } = this.view;
       const style = drawWidget._groups.find((one) => String(one.id).toLowerCase() === name.toLowerCase());
       drawWidget.setStyleGroupById(style?.id);
+      if (!this.hasClass && !drawWidget.drawingType()) drawWidget.drawElement(undefined, "brush");
+      this.hasClass = true;
     }
 
     strokes() {
@@ -133,9 +145,10 @@
       this.annotation.elements().set(earlier);
     }
 
-    /** Resolves once the server has all her strokes. */
+    /** Resolves once the server has all her strokes. Fails while HistomicsUI waits to try a save again. */
     async saved() {
       while (this.annotation?._saving) await new Promise((resume) => setTimeout(resume, STILL_MS));
+      if (this.annotation?._saveAgain > 0) throw new Error(UNSAVED);
     }
 
     centreOn([x, y]) {

@@ -7,11 +7,12 @@
 
   /**
    * One request is under way at a time, and only the latest of those that wait is sent.
-   * `listener` has onAnswer(answer, wish), onWaiting(job), onRest() and onFailure(error).
+   * `listener` has onAnswer(answer, wish), onWaiting(job), onRest() and onFailure(error). Each request
+   * waits for `saved()`, since the job reads her strokes from the server.
    */
   svgpcr.LiveSession = class {
-    constructor(url, listener) {
-      Object.assign(this, { url, listener });
+    constructor(url, listener, saved) {
+      Object.assign(this, { url, listener, saved });
     }
 
     /** `request` has a `view` and a `wish`: map, doubt or done. */
@@ -24,6 +25,7 @@
         this.next = null;
         this.listener.onWaiting();
         try {
+          await this.saved();
           const answer = await this.answerTo(next);
           if (answer?.problem) throw new Error(answer.problem);
           if (!this.hasEnded) await this.listener.onAnswer(answer, next.wish);
@@ -54,7 +56,7 @@
     /** It reaches the server even as the page closes. `unused` is deleted if it has no strokes. */
     async end(unused) {
       this.hasEnded = true;
-      if (!this.id) return;
+      if (!this.id || this.isHandedOver) return;
       const address = `${girder.rest.getApiRoot()}/svgpcr/live/${this.id}?${new URLSearchParams(unused && { unused })}`;
       const headers = { "Girder-Token": girder.auth.getCurrentToken() };
       // Otherwise the job ends once it has been idle.

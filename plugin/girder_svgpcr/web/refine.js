@@ -33,7 +33,8 @@
       parts.hide.onchange = () => this.easel.showMap(!parts.hide.checked);
       parts.undo.onclick = () => dialog.attempt(() => this.easel.undo());
       parts.doubt.onclick = () => this.ask("doubt");
-      parts.done.onclick = () => this.easel.saved().then(() => this.finish());
+      // With no map so far there is no model to store, and she need not wait for one.
+      parts.done.onclick = () => (this.lastMap ? this.ask("done") : this.leave());
       parts.adding.onsubmit = (event) => {
         event.preventDefault();
         this.addClass(parts.name.value.trim());
@@ -44,6 +45,7 @@
       addEventListener("pagehide", () => this.leave(true));
       this.viewer.view.on("h:viewerWidgetCreated", () => this.leave(true));
       dialog.root.addEventListener("close", () => this.leave());
+      this.otherTabs = Object.assign(new BroadcastChannel("svgpcr-refine"), { onmessage: () => this.handOver() });
     }
 
     get isOpen() {
@@ -60,7 +62,8 @@
       const { dialog, parts } = this;
       const easel = (this.easel = new svgpcr.Easel(this.viewer, () => this.ask("map")));
       Object.assign(this, { mpp, classes: [], added: [], chosen: null, lastMap: null });
-      this.session = new svgpcr.LiveSession(`${dialog.url}/live`, this);
+      this.session = new svgpcr.LiveSession(`${dialog.url}/live`, this, () => easel.saved());
+      this.otherTabs.postMessage("started");
       dialog.notify();
       parts.hide.checked = false;
       parts.controls.disabled = true;
@@ -87,9 +90,12 @@
       if (!isLeavingSlide) this.viewer.refreshLayers();
     }
 
-    /** With no map so far there is no model to store, and she need not wait for one. */
-    finish() {
-      return this.lastMap ? this.ask("done") : this.leave();
+    /** She has one job, and two tabs on one annotation would save over each other's strokes. */
+    handOver() {
+      if (!this.isOpen) return;
+      this.session.isHandedOver = true;
+      this.leave();
+      this.dialog.notify("info", "You went on refining in another tab.");
     }
 
     ask(wish) {

@@ -6,7 +6,7 @@
   const SPARE_COLORS = ["#d55e00", "#0072b2", "#009e73", "#f0e442", "#56b4e9", "#e69f00", "#cc79a7"];
   const ON_A_MAP =
     "This is a map from SVGPCR, and a map does not teach the next one. To make a correction count, " +
-    "draw it in a new annotation, or put “Adopted” at the start of this map's name.";
+    "draw it in an annotation called “Corrections”, or put “Adopted” at the start of this map's name.";
 
   const isMap = (layer) => svgpcr.markOf(layer)?.kind === "tissue" && !svgpcr.markOf(layer).as;
 
