@@ -73,7 +73,7 @@ class Svgpcr(LiveRoutes):
         user, folder = self.getCurrentUser(), _folder_of(item)
         study = Study.around(folder, user)
         published, documents = PublishedModel(study, user), drawings.documents_in(study)
-        obstacle, job = _obstacle(item, user, published), jobs.last_run(item, user)
+        obstacle = _obstacle(item, user, published)
         return {
             "folder": study.folder["name"],
             "slides": len(set(study.slide_of.values())),
@@ -87,8 +87,7 @@ class Svgpcr(LiveRoutes):
             "evaluationFileId": stored.latest_result(item, user, "evaluation").get("page"),
             "hasMaps": stored.has_maps(study.items, user),
             "queue": stored.review_queue(study.items, user),
-            "job": job,
-            "jobId": job["id"] if job and job["state"] in ("waiting", "running") else None,
+            "job": jobs.last_run(item, user),
         }
 
     @_reading(_about_a_slide("Show how your last run on a slide stands."))  # type: ignore[untyped-decorator]

@@ -57,7 +57,7 @@ def test_the_workers_own_statuses_mean_running(run):
     for status in (820, 821, 822, 823, 824):
         run.force(status)
         assert run.shown("state", "isCancelling") == ["running", status == 824]
-    assert run.client.get(f"svgpcr/item/{run.slide['_id']}")["jobId"] == run.id
+    assert run.client.get(f"svgpcr/item/{run.slide['_id']}")["job"]["id"] == run.id
 
 
 def test_a_cancel_says_whether_the_map_was_stored_first(run, scene):

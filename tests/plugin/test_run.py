@@ -55,12 +55,13 @@ def test_an_unfinished_job_is_shown_to_its_owner_until_cancelled(scene):
     job = run(scene.anna, slide)
 
     def shown(person, item):
-        return person.client.get(f"svgpcr/item/{item['_id']}")["jobId"]
+        last = person.client.get(f"svgpcr/item/{item['_id']}")["job"]
+        return last and (last["id"], last["state"])
 
-    assert shown(scene.anna, slide) == job["_id"]
+    assert shown(scene.anna, slide) == (job["_id"], "waiting")
     assert (shown(scene.boris, slide), shown(scene.anna, other)) == (None, None)
     scene.anna.client.put(f"job/{job['_id']}/cancel")
-    assert shown(scene.anna, slide) is None
+    assert shown(scene.anna, slide) == (job["_id"], "cancelled")
 
 
 @pytest.mark.parametrize("region", ["[1, 2]", '["a", 1, 2, 3]', '"1,2,3,4"', "left"])
