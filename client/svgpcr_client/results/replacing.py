@@ -41,8 +41,11 @@ def remove_earlier(
             return True  # A repeat, after a lost reply.
         if posted and old["created"] >= posted[-1]["created"]:
             return False  # Of two jobs at once, each would otherwise delete the other's.
-        if not share if _was_shared(old) else old["public"] or old["_id"] in seen_by_others:
-            return False
+        if _was_shared(old):
+            if not share:
+                return False
+        elif old["public"] or old["_id"] in seen_by_others:
+            return False  # She has shared it since.
         if mark.get("kind") in kinds or _place(old) in map(_place, posted):
             return True
         if not new_map or mark.get("kind") not in MAP_KINDS:
