@@ -4,8 +4,6 @@ import math
 import signal
 import subprocess
 import sys
-import threading
-import time
 
 import pytest
 
@@ -168,14 +166,10 @@ def test_training_survives_lost_replies_a_cancel_and_a_full_disk(
     cold_reads = proxy.count("/tiles/region")
 
     careless.draw(slide, square("tumor", 200, 200, 150))
-    storing = threading.Event()
-    proxy.faults = [Fault(r"^POST file\?.*report", lambda: (storing.set(), time.sleep(2)))]
+    proxy.faults = [Fault(r"^POST file\?.*report", lambda: (process.terminate(), process.wait()))]
     command = [sys.executable, "-m", "svgpcr_cli.tasks", *lead.arguments(*job, **options)]
     with subprocess.Popen(command) as process:
-        while process.poll() is None and not storing.wait(0.1):
-            pass
-        process.send_signal(signal.SIGTERM)
-        assert process.wait(5) == 128 + signal.SIGTERM
+        assert process.wait() == 128 + signal.SIGTERM
     assert state() == before
 
     proxy.faults, proxy.requests = [Fault("^POST file/chunk", 500, math.inf, after=1)], []

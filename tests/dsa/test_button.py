@@ -13,6 +13,7 @@ import tifffile
 from girder_client import HttpError
 from playwright.sync_api import expect
 
+from stack.processes import wait_until
 from svgpcr.maps.dice import dice
 from svgpcr.simulate.slide import write_slide
 from svgpcr.simulate.study import MPP
@@ -102,7 +103,7 @@ def test_a_view_is_mapped_with_the_same_model_and_replaces_only_what_she_left_al
         viewer.reload()
         viewer.open_dialog()
         described = viewer.run()
-        assert list(viewer.drawn()) == [described]
+        wait_until(lambda: list(viewer.drawn()) == [described], "the shared map to be hidden")
 
         viewer.listed(described).locator(".h-edit-annotation-metadata").click()
         viewer.page.locator("#h-annotation-description").fill("For the tumor board")
@@ -140,7 +141,7 @@ def test_the_analyses_menu_maps_a_drawn_rectangle_with_a_picked_model(
         for entry in (*dsa.image.split(":"), "PredictSVGPCR"):
             page.locator(".h-analyses-dropdown").get_by_text(entry, exact=True).click()
         panel = page.locator("#h-analysis-panel")
-        expect(panel.locator("#slide")).to_have_value("unseen.tiff", timeout=60_000)
+        expect(panel.locator("#slide")).to_have_value("unseen.tiff")
         expect(panel.locator("#overlap")).to_be_hidden()
         panel.locator(".s-control-item:has(#model) .s-select-file-button").click()
         page.locator(".g-hierarchy-root-container select").select_option(label="Home")
@@ -153,7 +154,7 @@ def test_the_analyses_menu_maps_a_drawn_rectangle_with_a_picked_model(
         page.mouse.down()
         page.mouse.move(850, 550, steps=4)
         page.mouse.up()
-        expect(panel.locator("#region")).not_to_have_value(re.compile("^-1"), timeout=60_000)
+        expect(panel.locator("#region")).not_to_have_value(re.compile("^-1"))
         left, top, width, height = map(float, panel.locator("#region").input_value().split(","))
         panel.get_by_role("button", name="Submit").first.click()
         layer_id = viewer.wait_for_new_layer({})
@@ -173,13 +174,10 @@ def test_cancel_stops_a_long_job_even_after_a_reload(
         viewer.open_dialog()
         viewer.dialog.get_by_label("Whole slide").check()
         viewer.press("Run")
-        container = dsa.hold_job(at="Mapping")
+        dsa.hold_job(at="Mapping")  # Docker lets it go on once it is told to stop.
         viewer.reload()
         viewer.open_dialog()
-        cancel = viewer.dialog.get_by_text("Cancel job")
-        cancel.wait_for()
-        dsa.release(container)
-        cancel.click()
+        viewer.press("Cancel job")
         assert "Cancelled" in viewer.outcome()
 
     assert dsa.running_jobs() == []

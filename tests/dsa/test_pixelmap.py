@@ -53,9 +53,7 @@ def test_each_class_is_painted_in_its_place_and_viewing_is_no_edit(dsa, visit, t
     with visit(person, item["_id"]) as viewer:
         # HistomicsUI saves a pixelmap that it shows, with the browser's own styles added.
         viewer.page.evaluate(ADD_STYLE)
-        with viewer.page.expect_response(
-            lambda reply: reply.request.method in ("PUT", "PATCH"), timeout=60_000
-        ):
+        with viewer.page.expect_response(lambda reply: reply.request.method in ("PUT", "PATCH")):
             viewer.reload()
         viewer.page.wait_for_function(
             "painter.viewer.layers().some(layer => layer instanceof geo.pixelmapLayer)"
