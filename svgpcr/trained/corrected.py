@@ -15,7 +15,7 @@ from svgpcr.trained.record import Frozen
 
 class CorrectedArea(Frozen):
     slide: str
-    """The slide's fingerprint."""
+    """The slide's content key, which its copies share."""
     name: str
     """The class."""
     wkt: str
@@ -36,6 +36,6 @@ class CorrectedArea(Frozen):
         raise ValueError("a correction has no area")
 
 
-def slide_number(corrections: Sequence[CorrectedArea], fingerprint: str) -> int | None:
+def slide_number(corrections: Sequence[CorrectedArea], slide: str) -> int | None:
     """What a refined classifier knows a slide by: the place of its last correction."""
-    return {one.slide: place for place, one in enumerate(corrections)}.get(fingerprint)
+    return {one.slide: place for place, one in enumerate(corrections)}.get(slide)

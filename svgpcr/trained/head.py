@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from svgpcr.model.methods import restore
-from svgpcr.slides.slide import Slide
+from svgpcr.slides.slide import Slide, content_key
 from svgpcr.trained.corrected import slide_number
 from svgpcr.trained.model import TissueModel
 
@@ -16,7 +16,7 @@ class Head:
         self, model: TissueModel, device: torch.device | str = "cpu", slide: Slide | None = None
     ) -> None:
         device = torch.device(device)
-        number = slide_number(model.corrections, slide.fingerprint) if slide else None
+        number = slide_number(model.corrections, content_key(slide)) if slide else None
         self._classifier = restore(model.method, model.classifier, device, number)
         self._class_weights = torch.tensor(model.class_weights, device=device)
         self._novelty = model.novelty.to(device)

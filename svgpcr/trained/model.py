@@ -22,7 +22,7 @@ from svgpcr.features.pca import Projection
 from svgpcr.model.methods import restore
 from svgpcr.options import METHODS
 from svgpcr.output import refuse_to_replace, written_whole
-from svgpcr.slides.slide import Slide
+from svgpcr.slides.slide import Slide, content_key
 from svgpcr.trained import formats
 from svgpcr.trained.description import Description
 from svgpcr.trained.formats.format2 import dump
@@ -69,7 +69,7 @@ class TissueModel(Description):
 
     def corrections_on(self, slide: Slide) -> list[tuple[str, BaseGeometry]]:
         """The class and area of each. Where two overlap, the later one counts."""
-        on_slide = (one for one in self.corrections if one.slide == slide.fingerprint)
+        on_slide = (one for one in self.corrections if one.slide == content_key(slide))
         return [(one.name, one.geometry) for one in on_slide]
 
     def anonymous(self) -> "TissueModel":

@@ -24,6 +24,7 @@ from svgpcr.grid import Box, Grid
 from svgpcr.model.refinement import Examples, fit_refinement, log_odds
 from svgpcr.options import RunOptions
 from svgpcr.progress import Progress, silent, tracked
+from svgpcr.slides.slide import content_key
 from svgpcr.study.colors import distinct_colors
 from svgpcr.study.corrections import Corrections
 from svgpcr.trained.corrected import CorrectedArea, slide_number
@@ -95,7 +96,7 @@ def described(
 @torch.no_grad()
 def refined(model: TissueModel, taught: Sequence[Taught]) -> TissueModel:
     """The result does not depend on the order in which strokes were drawn, or slides are given."""
-    taught = sorted(taught, key=lambda one: one.corrections.slide.fingerprint)
+    taught = sorted(taught, key=lambda one: content_key(one.corrections.slide))
     lessons = [(name, rows) for one in taught for name, rows in one.features.items() if len(rows)]
     if not lessons:
         return model
@@ -104,14 +105,14 @@ def refined(model: TissueModel, taught: Sequence[Taught]) -> TissueModel:
     class_weights = (*model.class_weights, *[float(np.mean(model.class_weights))] * added)
     areas = [
         CorrectedArea(
-            slide=one.slide.fingerprint, name=classes[label_of[folded(name)]], wkt=area.wkt
+            slide=content_key(one.slide), name=classes[label_of[folded(name)]], wkt=area.wkt
         )
         for one in (each.corrections for each in taught)
         for name, area in one.areas.items()
     ]
     corrections = (*model.corrections, *areas)
     numbers = [
-        slide_number(corrections, one.corrections.slide.fingerprint)
+        slide_number(corrections, content_key(one.corrections.slide))
         for one in taught
         for rows in one.features.values()
         for _ in range(len(rows))

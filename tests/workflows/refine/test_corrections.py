@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -24,7 +25,7 @@ from svgpcr.trained.head import Head
 from svgpcr.trained.model import model_from_bytes
 from svgpcr.trained.posterior import StudyPosterior
 from svgpcr.workflows.refine.live import SPOT_UM, LiveSlide, doubtful_spot
-from svgpcr.workflows.refine.teaching import Taught
+from svgpcr.workflows.refine.teaching import Taught, refine
 from svgpcr.workflows.report import report_tables
 from svgpcr_client.conventions.study import is_anonymous_model
 
@@ -94,6 +95,18 @@ def test_her_map_follows_them_and_another_person_s_does_not(study, hers, slide, 
     assert not others.corrections
     assert slide.header.stem in {work.slide for work in others.crowd.work}
     assert share(api.predict(others, slide), name, stroke) < 0.5
+
+
+def test_a_copy_of_a_large_slide_keeps_them(base, small_study, strokes, tmp_path, monkeypatch):
+    monkeypatch.setattr("svgpcr.slides.local.HASHED_BYTES", 1000)
+    paths = small_study.held_out, Path(shutil.copy(small_study.held_out, tmp_path))
+    original, copy = (open_slide(path, SlideOptions()) for path in paths)
+    assert original.fingerprint != copy.fingerprint
+    model = refine(base, [corrections_of(original, strokes)])
+    assert model.corrections_on(copy) == model.corrections_on(original) != []
+    cells = model.novelty.prototypes
+    here, there = (Head(model, slide=one).balanced(cells) for one in (original, copy))
+    assert here.equal(there)
 
 
 def test_the_live_map_is_that_of_a_fresh_training(hers, live, slide, strokes):
