@@ -4,7 +4,7 @@
 
   const NAME = "Corrections";
   const STILL_MS = 120;
-  const UNSAVED = "Your last stroke is not saved yet. Keep this page open, which goes on trying.";
+  const UNSAVED = "Your last stroke is not saved yet. Keep this page open, and it will be tried again.";
 
   /** Calls `onChange` once she has lifted the pen and an annotation was saved or the view has moved. */
   svgpcr.Easel = class {
