@@ -5,11 +5,13 @@ The model is a simulated crowd's, on two BCSS regions. The slide is real tissue,
 """
 
 import os
+import shutil
 import tempfile
 from pathlib import Path
 
 import click
 import numpy as np
+import shapely
 
 from benchmarks.bcss import TUMOR_OR_NOT, write_bcss_study
 from benchmarks.big_slide import MPP, write_big_slide
@@ -18,6 +20,11 @@ from stack.browser import open_slide, running_browser
 from stack.dsa import running_dsa
 from stack.refining import Refiner
 from stack.study import load_study
+from svgpcr.features.spec import CELL_PX, RECIPES
+from svgpcr.options import TrainOptions
+from svgpcr.sampling.selection import MOST_CELLS
+from svgpcr.study.local import LocalStudy
+from svgpcr.study.survey import survey
 
 LOOK = """([x, y, area_px]) => {
     const { viewer } = painter;
@@ -29,12 +36,29 @@ VIEW_PX2 = (1000 / MPP) ** 2
 STROKE_PX = 400
 
 
+def repeat_to_the_cap(folder: Path) -> None:
+    """Copies the slides and drawings until they offer a quarter more cells than training takes."""
+    recipe = RECIPES[TrainOptions.recipe]
+    cell_um = CELL_PX * recipe.sample_step_cells * recipe.mpp
+    cells = sum(
+        shapely.union_all([area for areas in one.drawn.values() for area in areas.values()]).area
+        * (one.slide.header.mpp / cell_um) ** 2
+        for one in survey(LocalStudy(folder)).slides
+    )
+    for path in [*folder.glob("*.tiff"), *folder.glob("annotations/*/*")]:
+        for copy in range(int(1.25 * MOST_CELLS / cells)):
+            shutil.copy(path, path.with_stem(f"{path.stem}-{copy}"))
+
+
 @click.command()
 @click.option("--strokes", default=20, type=click.IntRange(1))
-def main(strokes: int) -> None:
+@click.option("--at-cap", is_flag=True, help="Repeat the study until its sample is at the cap.")
+def main(strokes: int, at_cap: bool) -> None:
     with running_dsa() as dsa, running_browser() as browser, tempfile.TemporaryDirectory() as temp:
         dsa.register()
         write_bcss_study(Path(temp, "study"), ("A0D2", "A1G6"), TUMOR_OR_NOT, crowd="standard")
+        if at_cap:
+            repeat_to_the_cap(Path(temp, "study"))
         big = write_big_slide(Path(temp, "big.tiff"), gigapixels=0.25)
         study = load_study(dsa.server, "BCSS", Path(temp, "study"), big.path)
         login, tissue = next(iter(study.annotators)), big.tissue
