@@ -1,6 +1,7 @@
 """From a backbone's many features to the few that a classifier works on."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -36,20 +37,34 @@ class Projection:
         return Projection(self.matrix.to(device), self.shift.to(device))
 
 
-def fit_projection(features: Tensor, spec: FeatureSpec) -> Projection:
-    """Every layer counts the same, however many channels it has."""
+def fit_projection(features: Tensor, changes: Tensor, spec: FeatureSpec) -> Projection:
+    """`changes` (cell, feature) are what turning or flipping the image does to some cells.
+
+    Tissue has no up or down, yet half of a network's variance is orientation. So each direction
+    is shrunk by how far it changes. Every layer counts the same, however many channels it has.
+    """
     rows = features[:: len(features) // FITTED_ROWS + 1, len(HUE) :].float()
     layers = rows.split(spec.widths[1:] if spec.widths else rows.shape[1], dim=1)
     mean_width = rows.shape[1] / len(layers)
     scale = torch.cat([_deviation(each) * (each.shape[1] / mean_width) ** 0.5 for each in layers])
     mean = rows.mean(dim=0)
-    standard = (rows - mean) / scale
-    axes = torch.linalg.eigh(standard.T @ standard).eigenvectors.flip(1)[:, : COMPONENTS - 2]
+    standard, noise = (rows - mean) / scale, changes[:, len(HUE) :].float() / scale
+    metric = torch.eye(len(scale)) + noise.T @ noise / max(len(noise), 1)
+    axes = _leading_axes(standard.T @ standard, metric)[:, : COMPONENTS - 2]
     matrix = (axes / scale[:, None]).bfloat16()
     return Projection(
         torch.block_diag(HUE.bfloat16(), matrix),
         torch.cat([torch.zeros(2), -mean @ matrix.float()]),
     )
+
+
+def _leading_axes(scatter: Tensor, metric: Tensor) -> Tensor:
+    """(feature, axis): the directions of unit length under `metric`, by falling `scatter`."""
+    factor = torch.linalg.cholesky(metric.double()).float()
+    whiten = partial(torch.linalg.solve_triangular, factor, upper=False)
+    axes = torch.linalg.eigh(whiten(whiten(scatter).T)).eigenvectors.flip(1)
+    solved: Tensor = torch.linalg.solve_triangular(factor.T, axes, upper=True)
+    return solved
 
 
 def _deviation(rows: Tensor) -> Tensor:

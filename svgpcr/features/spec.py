@@ -77,6 +77,8 @@ class Recipe:
     """Training takes one cell from each square this many cells wide."""
     block_cells: int = 64
     """The side of the blocks in which training reads and caches."""
+    turned_views: tuple[int, ...] = (5, 1, 3, 6, 2, 4)
+    """One block is also described in each of these views, to learn what orientation changes."""
 
 
 def usual_poolings(*layers: str) -> tuple[Pooling, Pooling]:
@@ -106,6 +108,7 @@ RECIPES = {
         label_cells=27,
         sample_step_cells=17,
         block_cells=136,
+        turned_views=(),
     ),
 }
 

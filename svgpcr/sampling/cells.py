@@ -2,7 +2,8 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -116,8 +117,10 @@ def sample_cells(
     def features(cells: NDArray[np.bool_], view: int = 0) -> Tensor:
         return _features(voted, cells, slides, extractor, view, progress)
 
+    # The turned blocks come first, so that their pixels are read once.
+    changes = [] if projection else _turning_changes(voted, slides, extractor)
     plain = features(chosen)
-    projection = projection or fit_projection(plain, spec)
+    projection = projection or fit_projection(plain, torch.cat([plain[:0], *changes]), spec)
     projected = projection(plain).numpy()
     views = EXTRA_VIEWS if needs_views(options.method) else ()
     squares = np.column_stack([slide, cell_xy // REGION_CELLS])[chosen]
@@ -161,6 +164,21 @@ def _votes_in(block: Block, survey: Survey, slide: PreparedSlide, spec: FeatureS
     rows = np.flatnonzero((said | beside).any(axis=1))
     cell_xy = np.argwhere(kept)[rows, ::-1] + (block.cells.left, block.cells.top)
     return _Voted(block, rows, cell_xy, said[rows], beside[rows], drawing.counts, kept)
+
+
+def _turning_changes(
+    voted: Sequence[_Voted], slides: Sequence[PreparedSlide], extractor: Extractor
+) -> list[Tensor]:
+    """(cell, feature) for a few blocks, rich in tissue: what another view changes."""
+    filled = [each for each in voted if len(each.rows)]
+    places = np.array([(*astuple(each.block.cells)[:2], each.block.slide) for each in filled])
+    order = np.argsort(place_hash(*places.T) / [each.kept.sum() for each in filled])
+    changes = []
+    for index, view in zip(order, RECIPES[extractor.spec.recipe].turned_views, strict=False):
+        block, kept = filled[index].block, filled[index].kept
+        described = partial(block_features, extractor, slides[block.slide], block.cells, kept)
+        changes.append(described(view) - described())
+    return changes
 
 
 def _features(

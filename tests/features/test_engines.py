@@ -67,7 +67,7 @@ def test_a_cell_is_described_alike_in_training_and_in_any_block(small_study, rec
     prepared, cells = extractor.prepare(slide), Box(0, 0, 96, 96)
     tissue = prepared.has_tissue(prepared.grid(CELL_PX), cells)
     features = extractor.engine.sparse(prepared, cells, tissue, 0)
-    projection = fit_projection(features, spec)
+    projection = fit_projection(features, features[:0], spec)
     expected = torch.zeros(96, 96, len(projection.shift))
     expected[tissue] = projection(features)
     for block in Box(0, 0, 17, 96), Box(37, 55, 38, 56), Box(45, 51, 96, 77):

@@ -57,10 +57,12 @@ class _Training:
         self.run, self.data, self.votes, self.weight = run, data, data.votes, weight
         self.features = run.tensor(data.features)
         self.order = run.order(data.votes.n_items)
-        self.learns_kernel, kernel = learns_kernel, FIRST_KERNEL if learns_kernel else FIXED_KERNEL
-        self.gp = initial_gp(
-            self.features, self.order, self.votes.n_classes, run.n_inducing, kernel
+        self.learns_kernel = learns_kernel
+        # Inducing points that stay where they start need to be twice as many.
+        size = (
+            (run.n_inducing, FIRST_KERNEL) if learns_kernel else (2 * run.n_inducing, FIXED_KERNEL)
         )
+        self.gp = initial_gp(self.features, self.order, self.votes.n_classes, *size)
         self.crowd = Confusion.initial(data.votes, trusted_annotators(data))
         self.curve: list[float] = []
 
