@@ -38,14 +38,19 @@ def study(small_study, tmp_path):
 @pytest.fixture
 def blocks_computed(study, tmp_path, monkeypatch):
     """Samples the study through one cache, and returns how many blocks needed the network."""
-    sparse, calls = SharedEngine.sparse, []
-    monkeypatch.setattr(SharedEngine, "sparse", lambda *given: calls.append(1) or sparse(*given))
+    sparse, blocks = SharedEngine.sparse, set()
+
+    def watched(engine, slide, cells, *rest):
+        blocks.add(cells)
+        return sparse(engine, slide, cells, *rest)
+
+    monkeypatch.setattr(SharedEngine, "sparse", watched)
 
     def sample(options=TrainOptions(), **run):
-        calls.clear()
+        blocks.clear()
         cache = FolderCache(tmp_path / "cache")
         sample_cells(survey(LocalStudy(study)), options, RunOptions(**run), cache)
-        return len(calls)
+        return len(blocks)
 
     return sample
 
