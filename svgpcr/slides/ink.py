@@ -30,17 +30,19 @@ SAME_HUE = np.cos(np.radians(9))
 def find_ink(pixels: Pixels, stained: Mask, glass_level: int, close_up: CloseUp) -> Mask:
     """`pixels` are an overview with no cast.
 
-    Blood is as red as ink, and lymphocytes as violet. Those colours count only where a close-up
-    shows no cells. Pink ink cannot be told from colloid, and is kept.
+    Blood is as red as ink, lymphocytes as violet, and hematoxylin without eosin nearly as blue.
+    Those colours count only where a close-up shows no cells. Pink ink cannot be told from colloid,
+    and is kept.
     """
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
     window = WINDOW_PX, WINDOW_PX
     variance = cv2.blur(grey * grey, window) - cv2.blur(grey, window) ** 2
     even = _cores(stained & (variance < EVEN_FOREIGN_LEVELS**2))
-    foreign, warm, violet = np.zeros((3, *stained.shape), bool)
-    foreign[even], warm[even], violet[even] = _ink_colors(pixels[even], glass_level)
+    colors = np.zeros((4, *stained.shape), bool)
+    colors[:, even] = _ink_colors(pixels[even], glass_level)
+    cold, warm, violet, foreign = colors
+    cores = _cores(cold) | _cores((warm | violet) & (variance < EVEN_LEVELS**2))
     foreign = _cores(foreign)
-    cores = foreign | _cores((warm | violet) & (variance < EVEN_LEVELS**2))
     ink = np.zeros_like(stained)
     if not cores.any():
         return ink
@@ -52,20 +54,21 @@ def find_ink(pixels: Pixels, stained: Mask, glass_level: int, close_up: CloseUp)
         core = labels[near] == label
         if foreign[near][core].mean() > 0.5 or not _shows_cells(core, box, close_up):
             # The tissue beside a stroke may have much the same hue.
-            cold, red, _ = _ink_colors(pixels[near], glass_level)
+            cold, red, _, _ = _ink_colors(pixels[near], glass_level)
             faded = _is_sleek(grey[near]) & _same_hue(core, pixels[near], glass_level)
             ink[near] |= _with_fringe(core, cold | red | faded)
     return np.asarray(cv2.dilate(ink.astype(np.uint8), SQUARE) > 0)
 
 
-def _ink_colors(colors: NDArray[np.uint8], glass_level: int) -> tuple[Mask, Mask, Mask]:
-    """Which of (..., RGB) are green or blue, which are red, brown or black, and which violet."""
+def _ink_colors(colors: NDArray[np.uint8], glass_level: int) -> tuple[Mask, Mask, Mask, Mask]:
+    """Which of (..., RGB) are green or blue; red, brown or black; violet; and of no tissue."""
     red, green, blue = np.log(glass_level / np.moveaxis(colors, -1, 0).clip(min=1))
-    foreign = (red > 1.1 * green) & (red > 0.25)
+    cold = (red > 1.1 * green) & (red > 0.25)
+    foreign = cold & ((red > 1.4 * green) | (blue > 0.8 * green))
     dull = (blue > 0.9 * green) | (np.minimum(red, blue) > 0.75 * green)
     warm = (dull | (blue - red > 0.6 * green)) & (blue > 0.25)
     violet = (red > 1.15 * blue) & (green > 0.4)
-    return foreign, warm, violet
+    return cold, warm, violet, foreign
 
 
 def _cores(mask: Mask) -> Mask:

@@ -108,8 +108,12 @@ def test_ink_takes_little_of_the_tissue_that_it_touches(slide_of, scene, ink):
 
 @pytest.mark.parametrize(
     ("cell", "between"),
-    [((200, 35, 55), (235, 130, 150)), ((60, 30, 120), (170, 120, 200))],
-    ids=["blood", "lymphocytes"],
+    [
+        ((200, 35, 55), (235, 130, 150)),
+        ((60, 30, 120), (170, 120, 200)),
+        ((100, 120, 170), (190, 200, 220)),
+    ],
+    ids=["blood", "lymphocytes", "hematoxylin alone"],
 )
 def test_a_sheet_of_cells_in_the_colour_of_ink_is_tissue(slide_of, cell, between):
     rows, columns = np.indices((SIDE, SIDE)) % 8 - 3.5
