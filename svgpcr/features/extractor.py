@@ -27,7 +27,7 @@ from svgpcr.features.spec import (
 from svgpcr.hardware import choose_device, choose_precision
 from svgpcr.options import RunOptions, TrainOptions
 from svgpcr.slides.pixels import ScaledSlide
-from svgpcr.slides.prepared import Inspection, PreparedSlide, inspect
+from svgpcr.slides.prepared import Inspection, PreparedSlide, cached_inspection
 from svgpcr.slides.slide import Slide
 from svgpcr.slides.stain import REFERENCE, StainSample, normaliser
 
@@ -53,13 +53,7 @@ class Extractor:
         return SharedEngine([Tiler(each, self._weights(each), *hardware) for each in backbones])
 
     def inspect(self, slide: Slide) -> Inspection:
-        fixed_colors = self.spec.tissue_finder == "fixed"
-        key = cache_key("inspection", *self._identity(slide), fixed_colors)
-        if stored := self.cache.get(key):
-            return Inspection.from_bytes(stored)
-        inspection = inspect(slide, fixed_colors)
-        self.cache.put(key, inspection.to_bytes())
-        return inspection
+        return cached_inspection(slide, self.cache, self.spec.tissue_finder == "fixed")
 
     def prepare(self, slide: Slide, stain: StainSample | None = None) -> PreparedSlide:
         """`stain` stands in for the slide's own, where it is a patch of a larger slide."""
@@ -68,11 +62,12 @@ class Extractor:
         scale = self.spec.mpp / slide.header.mpp
         normalise = normaliser(self.spec.stain, stain, self.spec.stain_reference)
         tissue, balance = inspection.tissue, inspection.glass.balance
+        seen = slide.fingerprint, slide.header.mpp, slide.header.frame
         return PreparedSlide(
             scaled=ScaledSlide(slide, scale, lambda pixels: normalise(balance(pixels))),
             tissue=tissue.with_lumina() if self.spec.tissue_finder == "lumina" else tissue,
             device=self.device,
-            key=cache_key(self._identity(slide), self.spec, self.precision, stain.fingerprint),
+            key=cache_key(seen, self.spec, self.precision, stain.fingerprint),
         )
 
     def _weights(self, backbone: BackboneSpec) -> Weights:
@@ -84,10 +79,6 @@ class Extractor:
                 "or train the model again."
             )
         return weights
-
-    def _identity(self, slide: Slide) -> tuple[str, float, int]:
-        header = slide.header
-        return slide.fingerprint, header.mpp, header.frame
 
 
 def feature_spec(slides: Sequence[Slide], options: TrainOptions, run: RunOptions) -> FeatureSpec:

@@ -11,11 +11,14 @@ from svgpcr.errors import SlideError
 from svgpcr.grid import Box, Grid
 from svgpcr.progress import Progress, silent, tracked
 from svgpcr.slides.slide import Slide
+from svgpcr.slides.tissue import TissueMask
 from svgpcr.slides.tissue_finder import find_tissue
 from svgpcr.study.study import Study
 
 SAMPLES = 4
 """Each way, to tell how much of a square is tissue."""
+
+Finder = Callable[[Slide], TissueMask]
 
 
 def spread_regions(
@@ -26,6 +29,7 @@ def spread_regions(
     taken: Mapping[str, Sequence[Box]],
     progress: Progress = silent,
     on_unreadable: Callable[[str, SlideError], None] | None = None,
+    tissue_of: Finder = lambda slide: find_tissue(slide)[0],
 ) -> list[tuple[str, Box]]:
     """Up to `count` squares in base pixels, from the slides in turn, that avoid all `taken` boxes.
 
@@ -41,7 +45,7 @@ def spread_regions(
         try:
             slide = study.slide(name)
             side_px = math.ceil(side_um / slide.header.mpp)
-            free = _tissue_squares(slide, side_px)
+            free = _tissue_squares(slide, side_px, tissue_of)
         except SlideError as error:
             if on_unreadable is None:
                 raise
@@ -55,12 +59,12 @@ def spread_regions(
     return [place for turn in itertools.zip_longest(*by_slide) for place in turn if place][:count]
 
 
-def _tissue_squares(slide: Slide, side_px: int) -> NDArray[np.bool_]:
+def _tissue_squares(slide: Slide, side_px: int, tissue_of: Finder) -> NDArray[np.bool_]:
     """(row, column): which squares of a grid over the slide are at least half tissue."""
     header = slide.header
     rows, columns = header.height_px // side_px, header.width_px // side_px
     if not rows * columns:
         return np.zeros((rows, columns), bool)
-    tissue, _ = find_tissue(slide)
+    tissue = tissue_of(slide)
     samples = tissue.on(Grid(side_px / SAMPLES), Box(0, 0, columns, rows).scaled(SAMPLES))
     return np.asarray(samples.reshape(rows, SAMPLES, columns, SAMPLES).mean(axis=(1, 3)) >= 0.5)

@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from svgpcr.cache import Cache, cache_key
 from svgpcr.grid import Box, Grid
 from svgpcr.slides.glass import Glass
 from svgpcr.slides.pixels import ScaledSlide
@@ -51,6 +52,16 @@ def inspect(slide: Slide, fixed_colors: bool = False) -> Inspection:
     scaled = ScaledSlide(slide, STAIN_MPP / mpp, glass.balance)
     area_mm2 = tissue.area_px * (mpp / 1000) ** 2
     return Inspection(tissue, sample_stain(scaled, tissue, area_mm2), glass)
+
+
+def cached_inspection(slide: Slide, cache: Cache, fixed_colors: bool = False) -> Inspection:
+    header = slide.header
+    key = cache_key("inspection", slide.fingerprint, header.mpp, header.frame, fixed_colors)
+    if stored := cache.get(key):
+        return Inspection.from_bytes(stored)
+    inspection = inspect(slide, fixed_colors)
+    cache.put(key, inspection.to_bytes())
+    return inspection
 
 
 @dataclass(frozen=True)

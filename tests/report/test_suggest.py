@@ -12,6 +12,7 @@ import tifffile
 from svgpcr.annotations.layers import is_untouched
 from svgpcr.simulate.slide import write_slide
 from svgpcr.simulate.study import write_drawing
+from svgpcr.slides.glass import measure_glass
 from svgpcr.study.local import LocalStudy
 from svgpcr.study.survey import survey
 from svgpcr.trained.model import load_model
@@ -168,3 +169,14 @@ def test_only_so_many_undrawn_slides_are_opened(three, study, monkeypatch):
 
     assert len(opened) == 7
     assert len(found.plan) == 9 and {task.slide for task in found.plan} <= opened
+
+
+def test_the_tissue_of_a_slide_is_found_only_once(study, suggested, monkeypatch, tmp_path):
+    measured = []
+    monkeypatch.setenv("SVGPCR_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(
+        "svgpcr.slides.tissue_finder.measure_glass",
+        lambda overview: measured.append(overview) or measure_glass(overview),
+    )
+    suggested(study, "--regions", 50)
+    assert len(measured) == len(LocalStudy(study).slide_names)

@@ -6,11 +6,15 @@ from dataclasses import dataclass
 
 import shapely
 
+from svgpcr.cache import Cache
 from svgpcr.errors import SlideError
 from svgpcr.grid import Box, Grid
 from svgpcr.options import SuggestOptions
 from svgpcr.progress import Progress
 from svgpcr.sampling.regions import spread_regions
+from svgpcr.slides.prepared import cached_inspection
+from svgpcr.slides.slide import Slide
+from svgpcr.slides.tissue import TissueMask
 from svgpcr.study.study import Study
 from svgpcr.study.survey import Survey
 
@@ -34,18 +38,24 @@ def work_plan(
     team: Sequence[str],
     options: SuggestOptions,
     seed: int,
+    cache: Cache,
     progress: Progress,
     on_unreadable: Callable[[str, SlideError], None],
 ) -> list[Task]:
     """Undrawn tissue goes first. Nobody is sent back to what she has drawn herself."""
     drawn = {slide.name: slide.drawn for slide in survey.slides}
 
+    def tissue(slide: Slide) -> TissueMask:
+        return cached_inspection(slide, cache).tissue
+
     def squares(count: int, taken: Sequence[Place]) -> list[Place]:
         by_slide: dict[str, list[Box]] = {}
         for slide, box in taken:
             by_slide.setdefault(slide, []).append(box)
         side_um = options.region_um
-        return spread_regions(study, count, side_um, seed, by_slide, progress, on_unreadable)
+        return spread_regions(
+            study, count, side_um, seed, by_slide, progress, on_unreadable, tissue
+        )
 
     def has_drawn(person: str, place: Place) -> bool:
         square = shapely.box(*Grid(1).bounds(place[1]))

@@ -41,7 +41,8 @@ def suggest(
             "Use the study that the model was trained on."
         )
     warnings = list(_out_of_date(model, survey))
-    cells = _drawn_cells(model, survey, Extractor(model.features, run, cache), progress, warnings)
+    extractor = Extractor(model.features, run, cache)
+    cells = _drawn_cells(model, survey, extractor, progress, warnings)
     posterior = StudyPosterior(model, survey.annotators, survey.experts)
     reviews = review_queue(cells, survey.annotators, model.classes, posterior, options.reviews)
 
@@ -50,7 +51,7 @@ def suggest(
 
     # Each round of a study has a new model, and so gets other regions.
     team, seed = _team(survey, study.config), int(model.hash, 16)
-    plan = work_plan(study, survey, team, options, seed, progress, leave_out)
+    plan = work_plan(study, survey, team, options, seed, extractor.cache, progress, leave_out)
     given = Counter(task.annotator for task in plan)
     if short := [person for person in team if given[person] < options.regions]:
         warnings.append(
