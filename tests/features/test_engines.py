@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import safetensors.torch
 import shapely
 import torch
 
@@ -12,7 +13,7 @@ from svgpcr.maps.dice import dice, shapes_of
 from svgpcr.options import PredictOptions, RunOptions, TrainOptions
 from svgpcr.simulate.study import write_drawing
 from svgpcr.slides.local import LocalSlide
-from tests.features.stand_ins import timm_stand_in
+from tests.features.stand_ins import SMALL, timm_stand_in
 from tests.maps.helpers import NoCache, mapped, save, texture
 
 HALVES = {"tumor": shapely.box(0, 0, 408, 408), "stroma": shapely.box(408, 0, 816, 408)}
@@ -83,3 +84,19 @@ def test_a_network_of_one_input_size_names_the_engine_for_it(svgpcr, small_study
     timm_stand_in(tmp_path / "swin", "swin_tiny_patch4_window7_224", small)
     flags = "-o", tmp_path / "model", "--weights", tmp_path / "swin"
     assert "--engine windows" in svgpcr("train", small_study.folder, *flags, status=1).stderr
+
+
+@pytest.mark.parametrize("engine", ["shared", "windows"])
+def test_a_network_that_overflows_float16_gives_an_error_not_a_map(
+    svgpcr, halves, tmp_path, engine
+):
+    (study, mirrored), folder, model = halves, tmp_path / "vit", tmp_path / "model"
+    network, _ = timm_stand_in(folder, "vit_tiny_patch16_224", SMALL)
+    network.patch_embed.proj.weight *= 1e6
+    safetensors.torch.save_file(network.state_dict(), folder / "model.safetensors")
+    train = "train", study, "-o", model, "--engine", engine
+    predict = "predict", model, mirrored, "-o", tmp_path / "maps", "--overlap", 0.5
+    svgpcr(*train, "--weights", folder, "--precision", "bfloat16")
+    for command in predict, train:
+        result = svgpcr(*command, "--weights", folder, "--precision", "float16", status=1)
+        assert "--precision bfloat16" in result.stderr

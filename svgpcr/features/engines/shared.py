@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
+from svgpcr.features.engines.engine import checked
 from svgpcr.features.engines.tiles import Tiler, Viewpoint
 from svgpcr.features.pca import Projection
 from svgpcr.features.spec import CELL_PX
@@ -80,7 +81,7 @@ class SharedEngine:
             whole = maps.new_zeros(*around.shape, maps.shape[2])
             _add_on_cells(whole, around, maps, box, group.cells_per_value)
             parts.append(pool(whole, group.window_cells)[torch.from_numpy(picks)])
-        return torch.cat(parts, dim=1)
+        return checked(torch.cat(parts, dim=1))
 
     def _projected(self, seen: Viewpoint, cells: Box, projection: Projection) -> Tensor:
         """Projecting first leaves far fewer channels to interpolate and pool."""
@@ -105,10 +106,8 @@ class SharedEngine:
         del maps
         pool = _TissueMean(seen, cells, around)
         pooled = (pool(by_window.pop(window), window) for window in list(by_window))
-        total: Tensor = functools.reduce(
-            torch.Tensor.add_, pooled, next(pooled).add_(projection.shift)
-        )
-        return total
+        first = next(pooled).add_(projection.shift)
+        return checked(functools.reduce(torch.Tensor.add_, pooled, first))
 
     def _mosaics(
         self, seen: Viewpoint, cells: Box, join: Join

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from svgpcr.features.backbones.libraries import timm_model, transformers_model
 from svgpcr.features.backbones.weights import Weights
-from svgpcr.features.engines.engine import log_color
+from svgpcr.features.engines.engine import checked, log_color
 from svgpcr.features.engines.views import to_view
 from svgpcr.features.pca import Projection
 from svgpcr.features.spec import CELL_PX, WINDOW_PX
@@ -64,7 +64,7 @@ class WindowEngine:
                 images = F.interpolate(images, self._side_px, mode="bilinear")
             images = images.to(self._dtype, memory_format=torch.channels_last)
             features.append(torch.cat([colors, self._network(images).float()], dim=1))
-        return torch.cat(features)
+        return checked(torch.cat(features))
 
 
 def _windows_of(cells: Box, step_px: int) -> Box:
