@@ -1,5 +1,7 @@
 """Each family of backbones against its own library, on the same weights."""
 
+import json
+
 import pytest
 import timm
 import torch
@@ -60,7 +62,9 @@ def test_resnet_computes_what_timms_does_on_a_much_larger_image(depth):
         assert_same(found[name], F.avg_pool2d(maps[..., core, core], max(1, 8 // stride)))
 
 
-@pytest.mark.parametrize("architecture", ["convnext_atto", "efficientnet_b0", "resnet10t"])
+@pytest.mark.parametrize(
+    "architecture", ["convnext_atto", "efficientnet_b0", "resnet10t", "dla46_c", "mambaout_femto"]
+)
 def test_other_convolutional_networks_compute_what_timms_do(tmp_path, architecture):
     model, weights = timm_stand_in(tmp_path, architecture)
     backbone, pixels = backbone_of(weights), noise(192)
@@ -69,6 +73,22 @@ def test_other_convolutional_networks_compute_what_timms_do(tmp_path, architectu
     expected = next(maps for maps in outputs if maps.shape[2] == 12)[..., 4:-4, 4:-4]
     assert_same(found[backbone.usual_layers[-1]], expected)
     assert found[backbone.usual_layers[0]].shape[1:3] == (8, 8)
+
+
+def test_a_network_that_joins_its_strides_takes_a_tile_of_any_size(tmp_path):
+    _, weights = timm_stand_in(tmp_path, "hrnet_w18_small")
+    layer = backbone_of(weights).layers[-1]
+    assert ours(weights, [layer.name], noise(144))[layer.name].shape == (1, 1, 1, layer.width)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "stated"),
+    [("vit_tiny_r_s16_p8_224", SMALL), ("vit_small_patch16_18x2_224", SMALL), ("halonet_h1", {})],
+)
+def test_a_network_that_cannot_run_on_tiles_names_the_other_engine(tmp_path, architecture, stated):
+    _, weights = timm_stand_in(tmp_path, architecture, stated)
+    with pytest.raises(WeightsError, match="--engine windows"):
+        backbone_of(weights)
 
 
 @torch.no_grad()
@@ -99,14 +119,19 @@ def test_a_model_built_like_a_pathology_one_gives_its_own_tokens(tmp_path, name)
     assert (weights.mean[0] > 170) == (name == "H-optimus")
 
 
-@pytest.mark.parametrize(("kind", "patch_px"), [("ViT", 16), ("Dinov2", 14)])
+@pytest.mark.parametrize(
+    ("kind", "patch_px"), [("ViT", 16), ("Dinov2", 14), ("Dinov2WithRegisters", 14)]
+)
 def test_a_model_for_transformers_gives_its_own_tokens(tmp_path, kind, patch_px):
     transformers = pytest.importorskip("transformers")
     sizes = {"hidden_size": 48, "num_hidden_layers": 2, "num_attention_heads": 2}
     config = getattr(transformers, f"{kind}Config")(patch_size=patch_px, **sizes)
     model = stirred(getattr(transformers, f"{kind}Model")(config))
     model.save_pretrained(tmp_path)
-    (tmp_path / "preprocessor_config.json").write_text('{"image_mean": [0.5, 0.5, 0.5]}')
+    with pytest.raises(WeightsError, match=r"lacks preprocessor_config\.json"):
+        load_weights("stand-in", str(tmp_path))
+    statistics = {"image_mean": [0.5] * 3, "image_std": [0.5] * 3}
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps(statistics))
     weights = load_weights("stand-in", str(tmp_path))
     check_tokens(weights, patch_px, lambda image: model(image).last_hidden_state)
     assert weights.mean.tolist() == [127.5] * 3
@@ -123,6 +148,12 @@ def test_a_weight_that_would_go_unused_is_an_error(tmp_path):
     _, weights = timm_stand_in(tmp_path, "vit_large_patch16_224", SMALL, {"qk_norm": True})
     with pytest.raises(WeightsError, match=r"k_norm\.bias would go unused"):
         ours(weights, ["block2"], noise(224))
+
+
+def test_a_resnet_with_more_blocks_than_its_name_says_is_an_error(tmp_path):
+    timm_stand_in(tmp_path, "resnet18", unstated={"layers": (3, 2, 2, 2)})
+    with pytest.raises(WeightsError, match=r"layer1\.2\.bn1\.bias would go unused"):
+        backbone_of(load_weights("stand-in", str(tmp_path)))
 
 
 def test_weights_that_need_unstated_arguments_have_another_hash(tmp_path):

@@ -38,6 +38,18 @@ def test_with_no_network_present_weights_work_and_absent_ones_are_an_error(monke
         load_weights(RESNET18, None)
 
 
+def test_a_model_that_is_cached_without_its_colour_statistics_is_not_whole(monkeypatch, tmp_path):
+    """transformers itself downloads them only for a preprocessor."""
+    name = "facebook/dinov2-small"
+    repository = find_weights(name).parents[1]
+    shutil.copytree(repository, tmp_path / repository.name, symlinks=True)
+    next(tmp_path.rglob("snapshots/*/preprocessor_config.json")).unlink()
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    with pytest.raises(WeightsError, match="not on this machine"):
+        find_weights(name)
+
+
 def test_a_gated_model_says_to_log_in(monkeypatch):
     def refuse(url):
         raise GatedRepoError.__new__(GatedRepoError)

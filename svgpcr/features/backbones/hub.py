@@ -37,11 +37,15 @@ def _cached(name: str) -> Path | None:
         config = hub.try_to_load_from_cache(name, CONFIG)
     except ValueError:  # It is no name of a repository, as the download will say.
         return None
-    return (
-        Path(config).parent
-        if isinstance(config, str) and weights_file(Path(config).parent)
-        else None
-    )
+    if not isinstance(config, str) or not weights_file(folder := Path(config).parent):
+        return None
+    return None if _lacks_preprocessor(folder) else folder
+
+
+def _lacks_preprocessor(folder: Path) -> bool:
+    """timm has a network's colour statistics in its configuration, and transformers apart."""
+    is_timm = b'"architecture"' in (folder / CONFIG).read_bytes()
+    return not is_timm and not (folder / PREPROCESSOR).is_file()
 
 
 def _downloaded(name: str) -> Path:
@@ -52,8 +56,7 @@ def _downloaded(name: str) -> Path:
         # With no network this fails at once, where a download would retry for half a minute.
         hub.get_hf_file_metadata(hub.hf_hub_url(name, CONFIG))
         config = Path(hub.hf_hub_download(name, CONFIG))
-        # The weights come last, so that a folder which has them is complete.
-        if b'"model_type"' in config.read_bytes() and hub.file_exists(name, PREPROCESSOR):
+        if _lacks_preprocessor(config.parent) and hub.file_exists(name, PREPROCESSOR):
             hub.hf_hub_download(name, PREPROCESSOR)
         hub.hf_hub_download(name, WEIGHTS[0] if hub.file_exists(name, WEIGHTS[0]) else WEIGHTS[1])
     except GatedRepoError as error:

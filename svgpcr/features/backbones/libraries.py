@@ -3,8 +3,8 @@
 Both libraries are slow to import, so they are imported only for the networks that need them.
 """
 
-from collections.abc import Iterable
-from contextlib import nullcontext
+from collections.abc import Collection, Iterable
+from contextlib import nullcontext, suppress
 from typing import Any
 
 import torch
@@ -35,23 +35,20 @@ def timm_model(weights: Weights, **arguments: Any) -> Any:
     return model.eval().requires_grad_(False)
 
 
-def timm_layers(weights: Weights, count: int | None = None) -> Any:
-    """A convolutional network that gives its stages' outputs: all, or the first `count`."""
-    if timm_model(weights).pretrained_cfg.get("fixed_input_size"):
-        raise WeightsError(
-            f"{weights.architecture} takes images of one size only. Use --engine windows."
-        )
-    stages = {} if count is None else {"out_indices": range(count)}
-    model = _created(weights, features_only=True, **stages)
+def timm_layers(weights: Weights, strides_px: Collection[int], side_step_px: int) -> Any:
+    """A network that gives its stages with those strides, for sides of any number of steps."""
+    timm_model(weights)  # Checks the weights.
     # Such a model has its modules' names flattened, and lacks the stages after its last.
     flat = {name.replace(".", "_"): tensor for name, tensor in weights.tensors.items()}
-    try:
-        model.load_state_dict({name: flat[name.replace(".", "_")] for name in model.state_dict()})
-    except KeyError as error:
-        raise WeightsError(
-            f"timm cannot give the layers of {weights.architecture}. Use --engine windows."
-        ) from error
-    return model.eval().requires_grad_(False)
+    with suppress(AssertionError, KeyError, RuntimeError, WeightsError):
+        trial = _created(weights, features_only=True).eval().requires_grad_(False)
+        trial(torch.zeros(1, 3, 5 * side_step_px, 6 * side_step_px))  # Many take one size only.
+        offered = trial.feature_info
+        if stages := [at for at in offered.out_indices if offered.reduction(at) in strides_px]:
+            model = _created(weights, features_only=True, out_indices=stages)
+            model.load_state_dict({key: flat[key.replace(".", "_")] for key in model.state_dict()})
+            return model.eval().requires_grad_(False)
+    raise WeightsError(f"{weights.architecture} cannot run on tiles. Use --engine windows.")
 
 
 def transformers_model(weights: Weights) -> Any:

@@ -26,7 +26,11 @@ class ResNet:
 
     @staticmethod
     def accepts(weights: Weights) -> bool:
-        return weights.architecture in BLOCKS and not weights.config.get("model_args")
+        """Only with two convolutions a block, the stem and three shortcuts: no more, no fewer."""
+        blocks = BLOCKS.get(weights.architecture)
+        if blocks is None or weights.config.get("model_args"):
+            return False
+        return sum(each.ndim == 4 for each in weights.tensors.values()) == 2 * sum(blocks) + 4
 
     def halo_px(self, layers: Collection[str]) -> int:
         """Half a cell short of a whole number of strides, which centres values on their cells."""

@@ -42,10 +42,11 @@ class VisionTransformer:
 
     @staticmethod
     def accepts(weights: Weights) -> bool:
-        is_plain = (
-            "patch_embed.proj.weight" in weights.tensors and "relpos" not in weights.architecture
-        )
-        return not weights.is_timm or (weights.architecture.startswith(TIMM_PREFIXES) and is_plain)
+        """Of timm's, those that cut RGB straight into patches, and have the usual blocks."""
+        name, patches = weights.architecture, weights.tensors.get("patch_embed.proj.weight")
+        takes_rgb = patches is not None and patches.shape[1] == 3
+        is_plain = takes_rgb and "blocks.0.norm1.weight" in weights.tensors and "relpos" not in name
+        return not weights.is_timm or (name.startswith(TIMM_PREFIXES) and is_plain)
 
     def halo_px(self, layers: Collection[str]) -> int:
         return HALO_TOKENS * self._stride_px

@@ -18,7 +18,6 @@ from svgpcr.errors import WeightsError
 from svgpcr.features.backbones.hub import CONFIG, PREPROCESSOR, find_weights, weights_file
 
 TRANSFORMERS_TYPES = "vit", "dinov2", "dinov2_with_registers"
-IMAGENET = {"image_mean": (0.485, 0.456, 0.406), "image_std": (0.229, 0.224, 0.225)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,14 +118,12 @@ def _read(file: Path, _changed_ns: tuple[int, ...]) -> Weights:
             size, mean, deviation = inputs["input_size"], inputs["mean"], inputs["std"]
         else:
             architecture, size = config["model_type"], (3, *[config.get("image_size")] * 2)
-            stated = folder / PREPROCESSOR
-            inputs = IMAGENET | (json.loads(stated.read_bytes()) if stated.exists() else {})
-            mean, deviation = inputs["image_mean"], inputs["image_std"]
             if architecture not in TRANSFORMERS_TYPES:
                 raise WeightsError(
                     f"{folder} holds a {architecture} model for transformers, of which only "
                     f"{', '.join(TRANSFORMERS_TYPES)} can be used. Choose its timm version."
                 )
+            mean, deviation = _stated_colors(folder / PREPROCESSOR)
         # VGG's dense layers go unused, and are nine tenths of its file.
         tensors = _tensors(file, ("pre_logits.", "head.") if architecture[:3] == "vgg" else ())
         statistics = 255 * torch.tensor([mean, deviation])
@@ -148,6 +145,18 @@ def _read(file: Path, _changed_ns: tuple[int, ...]) -> Weights:
             f"({type(error).__name__}). Download both again."
         ) from error
     return Weights(folder, config, architecture, size, statistics[0], statistics[1], tensors)
+
+
+def _stated_colors(file: Path) -> tuple[Sequence[float], Sequence[float]]:
+    """They are never guessed: a model's hash of the weights would not show a wrong guess."""
+    try:
+        stated = json.loads(file.read_bytes())
+        return stated["image_mean"], stated["image_std"]
+    except (FileNotFoundError, KeyError) as error:
+        raise WeightsError(
+            f'{file.parent} lacks {file.name}, with the network\'s "image_mean" and "image_std". '
+            "Download it too, or write it from the model's page."
+        ) from error
 
 
 def _tensors(file: Path, unused: tuple[str, ...]) -> dict[str, Tensor]:
