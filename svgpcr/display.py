@@ -3,6 +3,7 @@
 import base64
 import hashlib
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from html import escape
 from typing import TYPE_CHECKING
 
@@ -54,6 +55,11 @@ def html_page(title: str, body_html: str, style: str = "") -> str:
         f"</head><body><h1>{escape(title)}</h1>{body_html}"
         f"<footer>Made by svgpcr {__version__}, for research use only.</footer></body></html>\n"
     )
+
+
+def significant(number: float, digits: int = 3) -> str:
+    """Never with an exponent, as the format `g` gives from 1,000 on."""
+    return f"{Decimal(f'{number:.{digits}g}'):,f}"
 
 
 def data_frame(header: Sequence[str], rows: Iterable[Sequence[object]]) -> "pd.DataFrame":

@@ -16,6 +16,7 @@ import jinja2
 import numpy as np
 
 from svgpcr import __version__
+from svgpcr.display import significant
 from svgpcr.report.design import weak_points
 from svgpcr.report.feedback import Feedback
 from svgpcr.report.habits import habit, percent
@@ -90,5 +91,6 @@ def _templates() -> jinja2.Environment:
         shade=lambda share: round(share * SHADES),
         counted=lambda number, noun: f"{number:,} {noun}{'' if number == 1 else 's'}",
         kappa=kappa,
+        significant=significant,
     )
     return templates

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from svgpcr.display import notebook_html
+from svgpcr.display import notebook_html, significant
 from svgpcr.features.spec import CELL_PX
 from svgpcr.trained.model import TissueModel
 
@@ -24,7 +24,7 @@ class Training:
     def __str__(self) -> str:
         experts = f" ({self.experts} named as expert)" if self.experts else ""
         return (
-            f"{sum(self.area_mm2.values()):.3g} mm² of drawings by "
+            f"{significant(sum(self.area_mm2.values()))} mm² of drawings by "
             f"{_counted(self.annotators, 'annotator')}{experts} on {_counted(self.slides, 'slide')}"
         )
 
@@ -82,7 +82,7 @@ class Description:
 
     def _facts(self) -> dict[str, str]:
         areas = self.trained_on.area_mm2 if self.trained_on else {}
-        drawn = (f"{name} ({area:.3g} mm² drawn)" for name, area in areas.items())
+        drawn = (f"{name} ({significant(area)} mm² drawn)" for name, area in areas.items())
         return {
             "Model": self.hash,
             "Written by": f"svgpcr {self.version}",

@@ -5,6 +5,7 @@ import yaml
 
 from svgpcr import __version__
 from svgpcr.trained.model import load_model
+from svgpcr.workflows.describe import Training
 
 ROOT = Path(__file__).parents[2]
 
@@ -36,3 +37,8 @@ def test_a_model_of_format_1_is_described_as_it_was_made(svgpcr):
 def test_the_citation_file_has_the_keys_that_its_format_requires():
     citation = yaml.safe_load((ROOT / "CITATION.cff").read_text(encoding="utf-8"))
     assert {"cff-version", "message", "title", "authors"} <= citation.keys()
+
+
+def test_a_large_area_is_written_out():
+    training = Training(300, 20, 0, {"tumor": 1000.0, "stroma": 234.5})
+    assert str(training) == "1,230 mm² of drawings by 20 annotators on 300 slides"

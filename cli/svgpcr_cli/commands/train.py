@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 import svgpcr
+from svgpcr.display import significant
 from svgpcr.options import RunOptions, SlideOptions, TrainOptions
 from svgpcr_cli.arguments import output_file
 from svgpcr_cli.flags import as_keywords, with_options
@@ -45,7 +46,7 @@ def train(
         summary += (
             f", learnt from {len(model.annotators)} annotator(s) on "
             f"{len({work.slide for work in crowd.work})} slide(s), using "
-            f"{crowd.used_share:.0%} of the drawn area"
+            f"{significant(100 * (crowd.used_share or 0), 2)}% of the drawn area"
         )
     followed = f" It follows the corrections of {corrections}." if model.corrections else ""
     click.echo(f"{summary}.{followed}")

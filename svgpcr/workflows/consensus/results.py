@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from svgpcr.display import data_frame, notebook_html
+from svgpcr.display import data_frame, notebook_html, significant
 from svgpcr.errors import OptionError
 from svgpcr.progress import Progress, silent
 from svgpcr.study.warnings import listed
@@ -93,7 +93,7 @@ class Consensus:
         }
 
     def _extent(self) -> str:
-        return f"{self._area_mm2(''):.3g} mm² of {len(self.areas_mm2)} slide(s)"
+        return f"{significant(self._area_mm2(''))} mm² of {len(self.areas_mm2)} slide(s)"
 
     def _area_mm2(self, name: str) -> float:
         """Of one class, or of all."""
@@ -103,7 +103,7 @@ class Consensus:
         rows = [
             [
                 name or ALL_CLASSES,
-                f"{self._area_mm2(name):.4g}",
+                significant(self._area_mm2(name), 4),
                 "" if math.isnan(alpha) else f"{alpha:.2f}",
                 "" if math.isnan(low) else f"{low:.2f} to {high:.2f}",
             ]
@@ -114,7 +114,8 @@ class Consensus:
     def _basis(self) -> str:
         if not (shared_mm2 := self.agreement.shared_mm2):
             return "No two people drew on the same spot, so their agreement is unknown."
-        return f"Krippendorff's alpha is of the {shared_mm2:.3g} mm² that two or more people drew."
+        shared = significant(shared_mm2)
+        return f"Krippendorff's alpha is of the {shared} mm² that two or more people drew."
 
 
 def _as_written(cell: object) -> object:
