@@ -34,6 +34,8 @@ class Work(Frozen):
     """(class,): the number of separate polygons."""
     regions: Count = 1
     """The number of separate places, whatever their classes. Format 1 did not count them."""
+    patient: str | None = None
+    """The slide's, if the study named one."""
 
 
 class Pair(NamedTuple):

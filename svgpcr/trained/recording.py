@@ -113,6 +113,7 @@ def _work(survey: Survey) -> Iterator[Work]:
             shapes = [drawn.get(name, shapely.MultiPolygon()) for name in survey.classes]
             yield Work(
                 slide=slide.name,
+                patient=slide.patient,
                 annotator=place[annotator],
                 area_mm2=_listed(shapely.area(shapes) * pixel_mm2, 8),
                 outlines=tuple(shapely.get_num_geometries(shapes).tolist()),

@@ -79,10 +79,15 @@ def _notes(model: TissueModel, survey: Survey, test: Survey) -> Iterator[str]:
     if model.crowd is None:
         yield "A published model does not name its slides. Make sure that none of them is here."
         return
-    learnt = {work.slide for work in model.crowd.work}
+    patients = {folded(work.patient) for work in model.crowd.work if work.patient}
+    learnt = {work.slide for work in model.crowd.work} | {
+        slide.name
+        for slide in survey.slides
+        if folded(slide.patient or "") in patients or model.corrections_on(slide.slide)
+    }
     seen = {name for names in patients_of(survey) if names & learnt for name in names}
     if both := [slide.name for slide in test.slides if slide.name in seen]:
         yield (
-            f"Caution: by their names, the model was trained on {listed(both, 5)}, or on other "
+            f"Caution: it seems that the model was trained on {listed(both, 5)}, or on other "
             "slides of the same patients. If so, these scores are too high for a new patient."
         )

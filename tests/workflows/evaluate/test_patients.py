@@ -76,6 +76,20 @@ def test_without_a_truth_agreement_leads_and_training_slides_are_noticed(
     assert pd.read_csv(tmp_path / "results.csv").agreement[0] == pytest.approx(dice.mean(), 1e-3)
 
 
+def test_a_training_patient_is_noticed_in_another_study(svgpcr, copy, small_study, tmp_path):
+    (copy / "slides.csv").write_text("slide,patient\nslide-1,Case 17\nslide-2,Case 18\n")
+    model, test = tmp_path / "model", tmp_path / "test"
+    svgpcr("train", copy, "-o", model)
+    write_drawing(test, "expert", "unseen", small_study.truth["unseen"])
+    shutil.copy(small_study.held_out, test)
+    for patient, is_known in ("CASE 17", True), ("Case 19", False):
+        (test / "slides.csv").write_text(f"slide,patient\nunseen,{patient}\n")
+        printed = svgpcr("evaluate", test, "--model", model, "-o", tmp_path / "out").stdout
+        assert ("the model was trained on unseen" in printed) == is_known
+    svgpcr("publish", model, "-o", tmp_path / "published")
+    assert b"Case 17" not in (tmp_path / "published").read_bytes()
+
+
 def test_a_saved_model_takes_no_training_option(svgpcr, small_model, study, tmp_path):
     flags = "--model", small_model, "--folds", 3
     result = svgpcr("evaluate", study.folder, "-o", tmp_path, *flags, status=1)
