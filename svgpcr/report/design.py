@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from svgpcr.report.evidence import LEAST_CELLS, has_working_expert, is_brief, linked, undecided
+import numpy as np
+
+from svgpcr.report.evidence import LEAST_CELLS, is_brief, undecided, working_experts
 from svgpcr.report.habits import joined, percent
 from svgpcr.report.people import Person
 from svgpcr.trained.record import CrowdRecord
@@ -28,28 +30,43 @@ def weak_points(record: CrowdRecord, people: list[Person]) -> list[WeakPoint]:
     return [alone, *_of_classes(record), *_of_study(record, people)]
 
 
+def dispute(record: CrowdRecord) -> Iterator[WeakPoint]:
+    """The one that puts the inferred truth itself in doubt, if the study has it."""
+    if tied := undecided(record):
+        yield WeakPoint(
+            f"The drawings of {_named(record, tied)} disagree, and the data cannot decide who is "
+            "right. None of them is rated, and the inferred truth may follow any.",
+            "Have one more person, ideally an expert, draw several of the same regions.",
+        )
+
+
+def _named(record: CrowdRecord, places: list[int]) -> str:
+    return joined(record.annotators[place] for place in places)
+
+
+def _groups(record: CrowdRecord) -> list[list[int]]:
+    """Of two people or more, whom shared tissue joins."""
+    group = np.arange(len(record.annotators))
+    for pair in record.pairs:
+        if pair.cells >= LEAST_CELLS:
+            group[group == group[pair.first]] = group[pair.second]
+    groups = (np.flatnonzero(group == one).tolist() for one in np.unique(group))
+    return sorted(one for one in groups if len(one) > 1)
+
+
 def _of_people(record: CrowdRecord, people: list[Person]) -> Iterator[WeakPoint]:
     def names(chosen: list[Person]) -> str:
         return joined(sorted(person.name for person in chosen))
 
-    def named(places: list[int]) -> str:
-        return joined(record.annotators[place] for place in places)
-
-    if sides := undecided(record):
-        yield WeakPoint(
-            f"The drawings of {named(sides[0])} disagree with those of {named(sides[1])}, and the "
-            "data cannot decide who is right. Neither is rated, and the map may follow either.",
-            "Have one more person, or an expert, draw several of the same regions.",
-        )
+    yield from dispute(record)
     if loners := [person for person in people if person.shares_nothing]:
         yield WeakPoint(
             f"No region is shared with anyone by {names(loners)}. Their reliability is weakly "
             "known: it rests only on the model’s view of the tissue.",
             "Give them a few regions that others have drawn too.",
         )
-    groups = [one for one in linked(record, lambda pair: pair.cells >= LEAST_CELLS) if len(one) > 1]
-    if len(groups) > 1:
-        described = "; ".join(map(named, groups))
+    if len(groups := _groups(record)) > 1:
+        described = "; ".join(_named(record, group) for group in groups)
         yield WeakPoint(
             f"There are {len(groups)} groups with no region in common ({described}), "
             "so people in different groups are compared only loosely.",
@@ -91,7 +108,7 @@ def _of_classes(record: CrowdRecord) -> Iterator[WeakPoint]:
         elif len({work.slide for work in drawn}) == 1 < len(slides):
             yield WeakPoint(
                 f"The class {name} was drawn only on {drawn[0].slide}, "
-                "so the model may know it by that slide's staining.",
+                "so the model may know it by that slide’s staining.",
                 "Draw it on other slides.",
             )
         elif area_mm2 < RARE * total_mm2:
@@ -115,7 +132,7 @@ def _of_study(record: CrowdRecord, people: list[Person]) -> Iterator[WeakPoint]:
             f"{busiest.name}, whose habits may pass for the truth.",
             "Share the next regions among the others.",
         )
-    if len(people) > 1 and not has_working_expert(record):
+    if len(people) > 1 and not working_experts(record).any():
         lack = "No expert has drawn enough" if record.experts else "No expert is named"
         yield WeakPoint(
             f"{lack}, so a mistake that nearly everyone makes cannot be seen.",

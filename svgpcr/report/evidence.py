@@ -1,10 +1,9 @@
 """What a study's drawings can show about a person, and what they cannot."""
 
-from collections.abc import Callable
-
 import numpy as np
+from numpy.typing import NDArray
 
-from svgpcr.trained.record import CrowdRecord, Pair
+from svgpcr.trained.record import CrowdRecord
 
 LEAST_CELLS = 10
 """With fewer cells of a class than this, a person's figures for it are only the prior."""
@@ -35,47 +34,57 @@ def is_brief(record: CrowdRecord, place: int) -> bool:
     return is_one or max(record.regions[place]) < LEAST_SQUARES
 
 
-def has_working_expert(record: CrowdRecord) -> bool:
-    """Whether an expert drew enough, of two classes, to settle the others' disputes."""
-    places = map(record.annotators.index, record.experts)
-    return any(sorted(record.regions[place])[-2] >= LEAST_SQUARES for place in places)
+def working_experts(record: CrowdRecord) -> NDArray[np.bool_]:
+    """(annotator,): the experts who drew enough, of two classes, to settle the others' disputes."""
+    drew_enough = np.sort(record.regions)[:, -2] >= LEAST_SQUARES
+    return np.asarray(drew_enough & np.isin(record.annotators, record.experts))
 
 
-def undecided(record: CrowdRecord) -> list[list[int]]:
-    """Two sides of equal size that disagree, with nobody to decide between them; or none.
+def undecided(record: CrowdRecord) -> list[int]:
+    """The people in a tie: as many share someone's mistake on a class as draw it otherwise.
 
-    The model still takes a side, but only by which is easier to learn.
+    The model still takes a side, but only by which is easier to learn. A tie counts if it takes in
+    most of those who have a say, for else the others check the rest of their work.
     """
-    if has_working_expert(record):
-        return []
-    crowd = {place for place, name in enumerate(record.annotators) if name not in record.experts}
+    cells, has_say, alike = np.array(record.cells), _has_say(record), _err_alike(record)
+    draws = np.einsum("akk->ak", cells) >= np.maximum(LEAST_CELLS, MARKED * cells.sum(axis=1))
+    errs = np.array([_mistakes(record, place) for place in range(len(cells))])
+    tied = np.zeros_like(has_say)
+    for place, true in np.argwhere(errs & has_say[:, None]):
+        side = errs[:, true] & alike[place]
+        others = draws[:, true] & has_say & ~side
+        if np.sum(side & has_say) == others.sum() > has_say.sum() / 4:
+            tied |= side | others
+    return np.flatnonzero(tied).tolist()
+
+
+def _has_say(record: CrowdRecord) -> NDArray[np.bool_]:
+    """(annotator,): the working experts, or if there is none, the others who drew enough."""
+    if (experts := working_experts(record)).any():
+        return experts
     cells = np.sum(record.cells, axis=(1, 2))
-    is_minor = cells < MINOR * cells.max()
-    heard = {place for place in crowd if not (is_minor[place] and is_brief(record, place))}
-
-    def compares(pair: Pair) -> bool:
-        return pair.cells >= LEAST_CELLS and {pair.first, pair.second} <= heard
-
-    groups = linked(record, lambda pair: compares(pair) and pair.same > 1 - MARKED)
-    sides = [group for group in groups if group[0] in heard]
-    if len(sides) != 2 or len(sides[0]) != len(sides[1]):
-        # Two who agree on most tissue may still dispute a part of one class.
-        sides = [[place] for place in sorted(heard)] if len(heard) == 2 else []
-    is_disputed = any(compares(pair) and pair.same <= 1 - MARKED for pair in record.pairs)
-    return sides if is_disputed or any(_errs(record, place) for place in heard) else []
+    is_slight = cells < MINOR * cells.max()
+    is_slight &= [is_brief(record, place) for place in range(len(cells))]
+    return np.asarray(~is_slight & ~np.isin(record.annotators, record.experts))
 
 
-def linked(record: CrowdRecord, links: Callable[[Pair], bool]) -> list[list[int]]:
-    """All the annotators, in the groups that the chosen pairs join."""
-    group = np.arange(len(record.annotators))
-    for pair in filter(links, record.pairs):
-        group[group == group[pair.first]] = group[pair.second]
-    return sorted(np.flatnonzero(group == one).tolist() for one in np.unique(group))
+def _err_alike(record: CrowdRecord) -> NDArray[np.bool_]:
+    """(annotator, annotator): whether two are nearer to each other than either is to the truth."""
+    cells = np.array(record.cells)
+    error = 1 - np.einsum("akk->a", cells) / cells.sum(axis=(1, 2)).clip(1e-9)
+    alike = np.eye(len(cells), dtype=bool)
+    for first, second, shared_cells, same, _ in record.pairs:
+        if shared_cells >= LEAST_CELLS and 1 - same < min(error[first], error[second]):
+            alike[first, second] = alike[second, first] = True
+    return alike
 
 
-def _errs(record: CrowdRecord, place: int) -> bool:
-    """Whether a marked share of some class that she drew, or met, is taken to be wrong."""
+def _mistakes(record: CrowdRecord, place: int) -> NDArray[np.bool_]:
+    """(true,): the classes that she markedly misses, or that most spoil one of her labels."""
     cells = np.array(record.cells[place])
-    least = np.minimum(cells.sum(axis=1), cells.sum(axis=0) if fills(record, place) else np.inf)
-    most = np.maximum(cells.sum(axis=1), cells.sum(axis=0) * fills(record, place))
-    return bool(np.any((least >= LEAST_CELLS) & (cells.diagonal() <= (1 - MARKED) * most)))
+    wrong, drawn, met = cells * (1 - np.eye(len(cells))), cells.sum(axis=1), cells.sum(axis=0)
+    is_drawn = drawn >= LEAST_CELLS
+    found = is_drawn & (met >= LEAST_CELLS) & (wrong.sum(axis=0) >= MARKED * met)
+    found &= fills(record, place)
+    found[wrong.argmax(axis=1)[is_drawn & (wrong.sum(axis=1) >= MARKED * drawn)]] = True
+    return np.asarray(found)

@@ -45,6 +45,8 @@ def feedback_for(record: CrowdRecord, name: str) -> Feedback:
     people = people_of(record)
     person = next(person for person in people if person.name == name)
     place = person.place
+    # Beside her drawing, the inferred truth would be a verdict.
+    examples = () if person.unrated else record.examples
     return Feedback(
         study=record.study,
         trained_on=record.trained_on,
@@ -54,7 +56,7 @@ def feedback_for(record: CrowdRecord, name: str) -> Feedback:
         standings=tuple(_standing(person, people, label) for label in range(len(record.classes))),
         work=tuple(work for work in record.work if work.annotator == place),
         examples=tuple(
-            _own_part(example, place) for example in record.examples if place in example.drawn_png
+            _own_part(example, place) for example in examples if place in example.drawn_png
         ),
     )
 

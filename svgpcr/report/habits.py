@@ -40,12 +40,20 @@ def _confusion(person: Person, classes: Sequence[str]) -> list[str]:
     said, true = divmod(int((slips + is_sure).argmax()), len(classes))
     worst = f"{percent(slips[said, true])} of {classes[true]} “{classes[said]}”"
     interval = _interval(rates, said, true)
+    wrong, surely_wrong = (1 - np.nanmean(one.diagonal()) for one in (rates.value, rates.high))
+    scattered = (
+        f"Mistakes go in every direction: on average, {percent(wrong)} of a class is misnamed."
+    )
     if slips.max() < MARKED:
+        if wrong >= MARKED and surely_wrong >= MARKED / 3:
+            return [scattered]
         if _left_out(person, classes):
             return []
-        if rates.high[said, true] > 2 * MARKED:
+        if rates.high[said, true] > 2 * MARKED or wrong >= MARKED:
             return ["No habit shows so far, but the evidence is thin."]
-        return [f"No marked habit so far: at worst, calls {worst}."]
+        if slips.max() < 0.01:
+            return ["No marked habit so far."]
+        return [f"No marked habit so far. Among the classes drawn, at worst calls {worst}."]
     if not is_sure.any():
         return [f"May call {worst}, but the evidence is thin{interval}."]
     if min(rates.low[said, true], np.nan_to_num(rates.low[true, said])) > 0.5:
@@ -53,8 +61,7 @@ def _confusion(person: Person, classes: Sequence[str]) -> list[str]:
         return [f"Swaps two names: calls {worst}, and {back}."]
     other_way = np.delete(slips, said, axis=0).max()
     if other_way >= min(slips[said, true] / 2, rates.low[said, true]):
-        wrong = percent(1 - np.nanmean(rates.value.diagonal()))
-        return [f"Mistakes go in every direction: about {wrong} of each class is mislabelled."]
+        return [scattered]
     taken = [label for label in np.argsort(-slips[said]) if slips[said, label] >= MARKED]
     if len(taken) == 1:
         return [f"Calls {worst}{interval}."]
@@ -76,10 +83,10 @@ def _of_marks(person: Person, classes: Sequence[str]) -> str:
     """Of someone who chooses what to draw. Undrawn tissue is no vote, so nothing is missed."""
     drawn, slips = np.flatnonzero(person.area_mm2), _slips(person.purity)
     what = f"Draws only {classes[drawn[0]]}" if len(drawn) == 1 else "Marks chosen spots"
-    sentence = f"{what}, and {percent(person.precision)} of it is right."
+    sentence = f"{what}, and {percent(person.precision)} of what is drawn is right."
     said, true = divmod(int(slips.argmax()), len(classes))
     if slips[said, true] < MARKED or person.purity.low[said, true] < MARKED / 3:
-        return f"No marked habit so far. {sentence}"
+        return sentence if person.precision <= 1 - MARKED else f"No marked habit so far. {sentence}"
     return (
         f"{sentence} Of what is drawn as {classes[said]}, {percent(slips[said, true])} is "
         f"{classes[true]}{_interval(person.purity, said, true)}."

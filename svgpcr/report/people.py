@@ -93,7 +93,7 @@ def people_of(record: CrowdRecord) -> list[Person]:
     for work in record.work:
         area_mm2[work.annotator] += work.area_mm2
         slides[work.annotator].append(work.slide)
-    agreement, disputing = _agreement(record), {one for side in undecided(record) for one in side}
+    agreement, disputing = _agreement(record), set(undecided(record))
     people = []
     for place, name in enumerate(record.annotators):
         cells, unrated = np.array(record.cells[place]), _unrated(record, place, disputing)

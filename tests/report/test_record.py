@@ -1,10 +1,13 @@
 """The record refuses what does not fit together, and the report's words follow from its figures."""
 
+from itertools import combinations
+
 import numpy as np
 import pytest
 from pydantic import ValidationError
 
 from svgpcr.report.design import weak_points
+from svgpcr.report.evidence import undecided
 from svgpcr.report.feedback import feedback_for
 from svgpcr.report.page import feedback_page, study_page
 from svgpcr.report.people import people_of, ranking
@@ -84,6 +87,7 @@ def test_a_record_that_does_not_fit_together_is_refused(damage):
         (0.85 * FAULTLESS + 0.05, 0.3, "No habit shows so far, but the evidence is thin."),
         ([[0.6, 0.1, 0.1], [0.1, 0.6, 0.2], [0.3, 0.3, 0.7]], 0.1, "Mistakes go in every"),
         ([[1, 0, 0], [0, 0.1, 0.9], [0, 0.9, 0.1]], 0.03, "Swaps two names: calls 90% of"),
+        (0.64 * FAULTLESS + 0.12, 0.03, "every direction: on average, 24% of a class is misnamed."),
         (0.4 * FAULTLESS + 0.2, 0.03, "Mistakes go in every direction"),
         ([[1, 0, 0], [0, 0.7, 0], [0, 0.3, 1]], 0.29, "May call 30% of stroma “tumor”, but"),
         ([[0, 0, 0], [0, 1, 0], [1, 0, 1]], 0.03, "Never draws necrosis, which makes up 50% of"),
@@ -92,6 +96,52 @@ def test_a_record_that_does_not_fit_together_is_refused(damage):
 def test_the_main_habit(matrix, margin, sentence):
     record = CrowdRecord(**fields(matrix, FAULTLESS, FAULTLESS, margin=margin))
     assert sentence in feedback_for(record, "person-0").habit
+
+
+def test_someone_who_dabs_is_not_cleared_because_her_mistakes_are_spread():
+    dabbing = fields(0.64 * FAULTLESS + 0.12, FAULTLESS, FAULTLESS) | {"fills": [False] * 3}
+    habit = feedback_for(CrowdRecord(**dabbing), "person-0").habit
+    assert habit == "Marks chosen spots, and 76% of what is drawn is right."
+
+
+def drawing(*labels, experts=()):
+    """Of people who each label six equal pieces of tissue, which are inferred to be 001122."""
+    said = np.array([list(map(int, one.replace("-", "3"))) for one in labels])
+    cells = np.eye(4)[said][..., :3].swapaxes(1, 2) @ np.eye(3).repeat(2, axis=0) / 2
+    pairs = [
+        (first, second, 500 * both.sum(), np.mean(said[first, both] == said[second, both]), 0.3)
+        for first, second in combinations(range(len(said)), 2)
+        if (both := (said[[first, second]] < 3).all(axis=0)).any()
+    ]
+    named = [f"person-{place}" for place in experts]
+    return CrowdRecord(**fields(*cells) | {"pairs": pairs, "experts": named})
+
+
+@pytest.mark.parametrize(
+    ("labels", "experts", "tied"),
+    [
+        (["001122", "001122"], [], []),
+        (["001122", "001222"], [], [0, 1]),
+        (["001122", "001222"], [0], []),
+        (["001122", "001122", "001222"], [], []),
+        (["001122", "001122", "001222", "001222"], [], [0, 1, 2, 3]),
+        (["001122", "112200", "220011"], [], [0, 1, 2]),
+        (["011122", "001222", "001120"], [], []),
+        (["001122", "002211", "00----"], [], [0, 1]),
+        (["001122", "002211", "002211", "001120"], [0, 1], [0, 1, 2]),
+        (["001122", "011122", "--1122", "--1122"], [], []),
+    ],
+)
+def test_a_tie_gets_no_verdict(labels, experts, tied):
+    record = drawing(*labels, experts=experts)
+    assert undecided(record) == tied
+    for place in set(range(len(labels))) - set(experts):
+        assert feedback_for(record, f"person-{place}").person.is_measured == (place not in tied)
+
+
+def test_a_small_share_of_a_large_study_is_not_called_none():
+    record = CrowdRecord(**fields(FAULTLESS), used_share=0.0031)
+    assert "Training used 0.31% of the drawn area" in study_page(record, COLORS, {})
 
 
 def test_calling_everything_tumor_is_no_skill_at_tumor():

@@ -149,6 +149,21 @@ def test_two_people_who_disagree_get_no_verdict(trained_on, report_of, expert):
     assert any("a mistake that nearly everyone makes" in each for each in report.findings())
 
 
+def test_three_who_disagree_in_three_ways_are_not_blamed(trained_on, report_of, svgpcr, tmp_path):
+    def shifted(by):
+        return lambda slide, truth: dict(zip(np.roll(list(truth), by), truth.values(), strict=True))
+
+    trained = trained_on({"a": faultless, "b": shifted(1), "c": shifted(2)})
+    finding = "The drawings of a, b and c disagree, and the data cannot decide"
+
+    report = report_of(trained)
+    assert report.findings()[0].startswith(finding)
+    assert [row["skill"] for row in report.table("people")] == [""] * 3
+    assert "<image" not in report_of(trained, "--only", "a").page.read_text(encoding="utf-8")
+    for command in ("suggest", trained.model), ("consensus", "--model", trained.model):
+        assert finding in svgpcr(*command, trained.study, "-o", tmp_path / command[0]).stderr
+
+
 def test_calling_another_class_tumor_lowers_the_skill_at_tumor(trained_on, report_of, generated):
     def lumps(slide, truth):
         return {"stroma": truth["stroma"], "tumor": truth["tumor"] | truth["lymphocytes"]}

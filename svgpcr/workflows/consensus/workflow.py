@@ -7,6 +7,7 @@ from svgpcr.cache import Cache
 from svgpcr.errors import StudyError
 from svgpcr.options import RunOptions
 from svgpcr.progress import Progress, silent
+from svgpcr.report.design import dispute
 from svgpcr.study.survey import Survey
 from svgpcr.study.warnings import listed
 from svgpcr.trained.model import TissueModel
@@ -32,6 +33,7 @@ def consensus(
         )
     agreement = count_agreement(survey, progress)
     areas_mm2, warnings = {}, [*survey.warnings, *_unknown_to(model, survey)]
+    warnings += [point.finding for point in dispute(model.crowd)] if model.crowd else []
     for name in truth.slides:
         found = truth.map(name, progress)
         if folder is not None:

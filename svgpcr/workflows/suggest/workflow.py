@@ -10,6 +10,7 @@ from svgpcr.features.extractor import Extractor
 from svgpcr.features.spec import CELL_PX, RECIPES
 from svgpcr.options import RunOptions, SuggestOptions
 from svgpcr.progress import Progress, silent, tracked
+from svgpcr.report.design import dispute
 from svgpcr.sampling.selection import choose_blocks, drawn_blocks
 from svgpcr.study.config import StudyConfig
 from svgpcr.study.study import Study
@@ -34,13 +35,13 @@ def suggest(
     progress: Progress = silent,
 ) -> Suggestions:
     """The network sees a bounded number of blocks, however large or many the slides are."""
-    crowd_of(model)
+    crowd = crowd_of(model)
     if not survey.annotators:
         raise StudyError(
             f"Nobody has drawn in {study.name}, so there is nobody to give work to. "
             "Use the study that the model was trained on."
         )
-    warnings = list(_out_of_date(model, survey))
+    warnings = [*_out_of_date(model, survey), *(point.finding for point in dispute(crowd))]
     extractor = Extractor(model.features, run, cache)
     cells = _drawn_cells(model, survey, extractor, progress, warnings)
     posterior = StudyPosterior(model, survey.annotators, survey.experts)
