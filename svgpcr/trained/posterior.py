@@ -34,7 +34,8 @@ class StudyPosterior:
             mix,
             crowd.correlation if crowd else 0,
         )
-        self._map_odds = np.maximum(odds, 1e-4)
+        # A class that the classifier never met is not so rare that a faint trace would prove it.
+        self._map_odds = np.where(odds > 1e-4, odds, 1)
 
     def __call__(self, mapped: Floats, votes: Votes) -> Floats:
         """(cell, class), from a map's probabilities (cell, class), on any scale.

@@ -61,6 +61,18 @@ def as_cells(shapes, classes):
     return rasterize([shapes.get(name, shapely.Polygon()) for name in classes], GRID, CELLS)
 
 
+def test_a_class_too_small_to_learn_takes_no_other_tissue(small_study, tmp_path):
+    study, truth = tmp_path / "study", small_study.truth["slide-1"]
+    write_drawing(study, "right", "slide-1", truth)
+    speck = {"necrosis": shapely.box(300, 300, 302, 302)}
+    write_drawing(study, "stray", "slide-1", speck, {"necrosis": "#000000"})
+    shutil.copy(small_study.folder / "slide-1.tiff", study)
+
+    areas_mm2 = library.consensus(study).areas_mm2["slide-1"]
+    assert areas_mm2["necrosis"] < 1e-5
+    assert areas_mm2["tumor"] == pytest.approx(truth["tumor"].area * 0.0005**2, rel=0.02)
+
+
 def test_it_is_truer_than_majority_vote(written, surveyed, small_study):
     classes, errors = small_study.classes, np.zeros(2)
     for one in surveyed.slides:
