@@ -160,3 +160,5 @@ def _how_scored(cv: CrossValidation, roles: Roles) -> Iterator[str]:
     units = "patients" if cv.resamples_patients else f"squares of {SQUARE_UM:.0f} µm"
     spread = "" if roles.truth else ", or for agreement from the spread between people"
     yield f"In brackets are 95% intervals, from resampling {units}{spread}."
+    if not cv.resamples_patients:
+        yield "There are too few patients for the intervals to allow for how patients differ."

@@ -24,6 +24,7 @@ def test_more_folds_than_patients_cut_no_slide(svgpcr, copy, tmp_path):
     flags = "--truth", "reference", "--methods", "svgpcr", "--folds", 5
     printed = svgpcr("evaluate", copy, "-o", tmp_path / "out", *flags).stdout
     assert "Whole patients were held out, in 2 fold(s)" in printed
+    assert "too few patients for the intervals" in printed
     assert sorted(pd.read_csv(tmp_path / "out" / "folds.csv").slide) == ["slide-1", "slide-2"]
     rows = pd.read_csv(tmp_path / "out" / "by_slide.csv")
     assert list(rows.patient) == ["A", "B"]
