@@ -72,14 +72,14 @@ def _of_people(record: CrowdRecord, people: list[Person]) -> Iterator[WeakPoint]
             "so people in different groups are compared only loosely.",
             "Have one person from each group draw the same few regions.",
         )
-    crowd = [person for person in people if not person.is_expert]
-    if marking := [person for person in crowd if not person.fills]:
+    rated = [person for person in people if person.is_measured]
+    if marking := [person for person in rated if not person.fills]:
         yield WeakPoint(
             f"Drawing is limited to one class, or to chosen spots, for {names(marking)}. The "
             "report says how much of it is right, but what they would miss cannot be known.",
             "Ask them to label all the tissue in a few regions.",
         )
-    if brief := [person for person in crowd if is_brief(record, person.place)]:
+    if brief := [person for person in rated if is_brief(record, person.place)]:
         yield WeakPoint(
             f"Only one small region, or less, was drawn by {names(brief)}, "
             "so their figures could change much.",
