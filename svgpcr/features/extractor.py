@@ -53,7 +53,7 @@ class Extractor:
         return SharedEngine([Tiler(each, self._weights(each), *hardware) for each in backbones])
 
     def inspect(self, slide: Slide) -> Inspection:
-        return cached_inspection(slide, self.cache, self.spec.tissue_finder == "fixed")
+        return cached_inspection(slide, self.cache, self.spec.tissue_finder)
 
     def prepare(self, slide: Slide, stain: StainSample | None = None) -> PreparedSlide:
         """`stain` stands in for the slide's own, where it is a patch of a larger slide."""
@@ -65,7 +65,7 @@ class Extractor:
         seen = slide.fingerprint, slide.header.mpp, slide.header.frame
         return PreparedSlide(
             scaled=ScaledSlide(slide, scale, lambda pixels: normalise(balance(pixels))),
-            tissue=tissue.with_lumina() if self.spec.tissue_finder == "lumina" else tissue,
+            tissue=tissue.with_lumina() if self.spec.keeps_lumina else tissue,
             device=self.device,
             key=cache_key(seen, self.spec, self.precision, stain.fingerprint),
         )

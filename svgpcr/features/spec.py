@@ -127,9 +127,11 @@ class FeatureSpec:
     tissue_finder: str = "glass"
     """How tissue is told from glass, which decides the cells that a window averages.
 
-    "glass" goes by each slide's own glass; "lumina" also keeps all that the tissue encloses;
-    "fixed" is the finder of format 1.
+    "glass" goes by each slide's own glass; "inked" also keeps what looks like pen ink; "fixed" is
+    the finder of format 1.
     """
+    keeps_lumina: bool = False
+    """Whether all that the tissue encloses counts as tissue, however large."""
 
     def __post_init__(self) -> None:
         # Checks the choices.

@@ -22,7 +22,7 @@ from svgpcr.model.methods import needs_views
 from svgpcr.options import RunOptions, TrainOptions
 from svgpcr.progress import Progress, silent, tracked
 from svgpcr.sampling.coverage import RIM_CELLS, BlockDrawing, Coverage, coverage_of
-from svgpcr.sampling.lumina import with_drawn_lumina
+from svgpcr.sampling.drawn_tissue import with_drawn_tissue
 from svgpcr.sampling.selection import (
     MOST_CELLS,
     MOST_RIM_CELLS,
@@ -88,7 +88,7 @@ def sample_cells(
     """With a model's `spec` and `projection`, the cells are described just as it expects."""
     if spec is None:
         spec = feature_spec([one.slide for one in survey.slides], options, run)
-        spec = with_drawn_lumina(Extractor(spec, run, cache), survey, progress)
+        spec = with_drawn_tissue(Extractor(spec, run, cache), survey, progress)
     extractor = Extractor(spec, run, cache)
     slides = [
         extractor.prepare(surveyed.slide)

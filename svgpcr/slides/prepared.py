@@ -16,7 +16,7 @@ from svgpcr.slides.pixels import ScaledSlide
 from svgpcr.slides.slide import Slide
 from svgpcr.slides.stain import STAIN_MPP, StainSample, sample_stain
 from svgpcr.slides.tissue import TissueMask
-from svgpcr.slides.tissue_finder import find_tissue, find_tissue_by_fixed_colors
+from svgpcr.slides.tissue_finder import FINDERS
 
 
 @dataclass(frozen=True)
@@ -45,21 +45,20 @@ class Inspection:
         )
 
 
-def inspect(slide: Slide, fixed_colors: bool = False) -> Inspection:
-    """`fixed_colors` asks for the tissue finder that models of format 1 were trained with."""
+def inspect(slide: Slide, finder: str = "glass") -> Inspection:
     mpp = slide.header.mpp
-    tissue, glass = (find_tissue_by_fixed_colors if fixed_colors else find_tissue)(slide)
+    tissue, glass = FINDERS[finder](slide)
     scaled = ScaledSlide(slide, STAIN_MPP / mpp, glass.balance)
     area_mm2 = tissue.area_px * (mpp / 1000) ** 2
     return Inspection(tissue, sample_stain(scaled, tissue, area_mm2), glass)
 
 
-def cached_inspection(slide: Slide, cache: Cache, fixed_colors: bool = False) -> Inspection:
+def cached_inspection(slide: Slide, cache: Cache, finder: str = "glass") -> Inspection:
     header = slide.header
-    key = cache_key("inspection", slide.fingerprint, header.mpp, header.frame, fixed_colors)
+    key = cache_key("inspection", slide.fingerprint, header.mpp, header.frame, finder)
     if stored := cache.get(key):
         return Inspection.from_bytes(stored)
-    inspection = inspect(slide, fixed_colors)
+    inspection = inspect(slide, finder)
     cache.put(key, inspection.to_bytes())
     return inspection
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from svgpcr.slides.macenko import macenko
 from svgpcr.slides.pixels import ScaledSlide, readers
 from svgpcr.slides.slide import Normaliser, Pixels
-from svgpcr.slides.tissue import HALF_COVER, TissueMask
+from svgpcr.slides.tissue import TissueMask
 
 STAIN_MPP = 0.5
 PATCH_PX = 128
@@ -56,12 +56,12 @@ class StainSample:
 
 def sample_stain(scaled: ScaledSlide, tissue: TissueMask, area_mm2: float) -> StainSample:
     """Reads patches spread evenly over the tissue of a slide seen at `STAIN_MPP`."""
-    per_row = np.count_nonzero(tissue.cover > HALF_COVER, axis=1)
-    ends = np.cumsum(per_row)
+    solid = tissue.solid
+    ends = np.cumsum(np.count_nonzero(solid, axis=1))
     patches = set()
     for rank in np.unique(_spread(PATCHES) * ends[-1] // 1).astype(int) if ends[-1] else ():
         row = np.searchsorted(ends, rank, side="right")
-        column = np.flatnonzero(tissue.cover[row] > HALF_COVER)[rank - ends[row]]
+        column = np.flatnonzero(solid[row])[rank - ends[row]]
         x, y = tissue.grid.to_base(np.array([column + 0.5, row + 0.5]))
         patches.add(scaled.grid.covering((x, y, x, y)).grown(PATCH_PX // 2) & scaled.box)
     stained = readers().map(lambda patch: _stained(scaled.resample(patch)), sorted(patches))

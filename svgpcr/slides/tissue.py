@@ -42,6 +42,11 @@ class TissueMask:
         return Box(0, 0, self.cover.shape[1], self.cover.shape[0])
 
     @property
+    def solid(self) -> NDArray[np.bool_]:
+        """(row, column): the pixels that are mostly tissue."""
+        return self.cover > HALF_COVER
+
+    @property
     def area_px(self) -> float:
         return float(self.cover.sum(dtype=np.int64)) / 255 * self.grid.cell_px**2
 
@@ -55,7 +60,7 @@ class TissueMask:
 
     def with_lumina(self) -> "TissueMask":
         """With all that the tissue encloses, however large."""
-        solid = (self.cover > HALF_COVER).astype(np.uint8)
+        solid = self.solid.astype(np.uint8)
         outlines, _ = cv2.findContours(solid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
         cv2.drawContours(solid, outlines, -1, (255,), cv2.FILLED)
         inner = cv2.erode(solid, np.ones((3, 3), np.uint8))

@@ -1,6 +1,7 @@
 """Finding the tissue in an overview of a slide."""
 
 from collections.abc import Callable
+from functools import partial
 
 import cv2
 import numpy as np
@@ -31,7 +32,7 @@ MARGIN_PX = 128
 Cover = NDArray[np.uint8]
 
 
-def find_tissue(slide: Slide) -> tuple[TissueMask, Glass]:
+def find_tissue(slide: Slide, keeps_ink: bool = False) -> tuple[TissueMask, Glass]:
     """What is stained against the slide's own glass, with its clefts, small lumina and fat."""
     scaled = ScaledSlide(slide, MASK_MPP / slide.header.mpp, blank=0)
     overview = scaled.overview(scaled.box)
@@ -47,7 +48,9 @@ def find_tissue(slide: Slide) -> tuple[TissueMask, Glass]:
             middle = enlarged.grid.covering((x, y, x, y))
             return enlarged.resample(middle.grown(CLOSE_UP_PX // 2) & enlarged.box)
 
-        cover, ink = _cover(overview[around.within(scaled.box)], glass, close_up)
+        cover, ink = _cover(
+            overview[around.within(scaled.box)], glass, None if keeps_ink else close_up
+        )
         ink_cells += int(ink[part.within(around)].sum())
         return cover
 
@@ -68,6 +71,14 @@ def find_tissue_by_fixed_colors(slide: Slide) -> tuple[TissueMask, Glass]:
     return TissueMask(scaled.grid, _in_parts(scaled.box, cover_of)), Glass()
 
 
+FINDERS: dict[str, Callable[[Slide], tuple[TissueMask, Glass]]] = {
+    "glass": find_tissue,
+    "inked": partial(find_tissue, keeps_ink=True),
+    "fixed": find_tissue_by_fixed_colors,
+}
+"""By the name that a model keeps."""
+
+
 def _in_parts(whole: Box, cover_of: Callable[[Box, Box], Cover]) -> Cover:
     cover = np.zeros(whole.shape, np.uint8)
     for part in whole.split(PART_PX):
@@ -76,15 +87,17 @@ def _in_parts(whole: Box, cover_of: Callable[[Box, Box], Cover]) -> Cover:
     return cover
 
 
-def _cover(stored: Pixels, glass: Glass, close_up: CloseUp) -> tuple[Cover, Mask]:
-    """The tissue, and the ink that is left out of it."""
+def _cover(stored: Pixels, glass: Glass, close_up: CloseUp | None) -> tuple[Cover, Mask]:
+    """The tissue, and the ink that is left out of it. With no `close_up`, nothing is ink."""
     pixels = glass.balance(stored)
     if glass != Glass():  # Grey padding would take on the opposite of the cast.
         pixels = np.minimum(pixels, glass.level)
     darkest, brightest = extremes(pixels)
     scanned, chroma = brightest > BLACK, brightest - darkest
     stained = scanned & (chroma >= STAINED_CHROMA)
-    ink = find_ink(pixels, stained, glass.level, close_up) if stained.any() else stained
+    ink = np.zeros_like(stained)
+    if close_up and stained.any():
+        ink = find_ink(pixels, stained, glass.level, close_up)
     stained = stained & ~ink
     walls = _walls(pixels, (darkest > 0.75 * glass.level) & ~stained & ~ink, glass)
     if not (stained.any() or walls.any()):

@@ -41,7 +41,8 @@ GEOMETRY = {
 }
 FEATURES_BY_FORMAT = {
     1: FEATURES | BACKBONE | {"backbone": BACKBONE["name"]},
-    2: FEATURES | {"backbones": [BACKBONE | GEOMETRY], "tissue_finder": "glass"},
+    2: FEATURES
+    | {"backbones": [BACKBONE | GEOMETRY], "tissue_finder": "glass", "keeps_lumina": False},
 }
 DESCRIPTION = {
     "classes": ["stroma", "tumor"],

@@ -35,14 +35,19 @@ def test_the_areas_are_those_of_the_clean_slide(plain, plain_mm2, small_model, t
     assert ("pen ink" in " ".join(found.remarks)) == (flaw == "pen")
 
 
-@pytest.mark.parametrize(("name", "finder"), [("fat", "glass"), ("lumen", "lumina")])
-def test_an_empty_tissue_that_people_draw_is_mapped(svgpcr, tmp_path, name, finder):
+@pytest.mark.parametrize("name", ["fat", "lumen", "collagen"])
+def test_what_people_draw_is_mapped_though_it_is_empty_or_looks_like_ink(svgpcr, tmp_path, name):
+    """The collagen is as blue as a trichrome stains it."""
     pixels = texture("tumor", (768, 768))[::2, ::2].copy()
-    pixels[64:320, 64:320] = fat(256, (225, 160, 200)) if name == "fat" else GLASS
+    collagen = texture("stroma", (256, 256))[..., 1:2] / 255 * np.array([90, 200, 255])
+    inside = {"fat": fat(256, (225, 160, 200)), "lumen": GLASS, "collagen": collagen}
+    pixels[64:320, 64:320] = inside[name]
     (tmp_path / "study/annotations/a").mkdir(parents=True)
     slide = save(tmp_path / "study/s.tiff", pixels, mpp=1)
     shapes = [("tumor", writers.box(0, 0, 384)), (name, writers.box(64, 64, 256))]
     (tmp_path / "study/annotations/a/s.json").write_bytes(writers.dsa(shapes))
     svgpcr("train", tmp_path / "study", "-o", tmp_path / "model", "--recipe", "fast")
-    assert load_model(tmp_path / "model").features.tissue_finder == finder
+    spec = load_model(tmp_path / "model").features
+    assert spec.keeps_lumina == (name == "lumen")
+    assert spec.tissue_finder == ("inked" if name == "collagen" else "glass")
     assert mapped(tmp_path / "model", slide).areas_mm2[name] == pytest.approx(0.256**2, rel=0.08)

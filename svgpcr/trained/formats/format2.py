@@ -46,7 +46,8 @@ class FeaturesRecord(Frozen):
     backbones: tuple[BackboneRecord, ...] = Field(min_length=1)
     stain: str
     stain_reference: StainRecord
-    tissue_finder: Literal["fixed", "glass", "lumina"]
+    tissue_finder: Literal["fixed", "glass", "inked"]
+    keeps_lumina: bool
 
 
 class TotalsRecord(Frozen):
@@ -85,6 +86,7 @@ def parse(text: str) -> Description:
         stain=stored.stain,
         stain_reference=LabStatistics(**dict(stored.stain_reference)),
         tissue_finder=stored.tissue_finder,
+        keeps_lumina=stored.keeps_lumina,
     )
     return Description(
         classes=record.classes,
