@@ -51,7 +51,7 @@ class TrainingSet:
             weight=np.ones(votes.n_items, np.float32),
             region=np.arange(votes.n_items),
             expert=np.zeros(votes.n_annotators, bool),
-            detail=np.ones(votes.n_annotators),
+            detail=np.full(votes.n_annotators, np.nan),
         )
 
     def on(self, items: Indices) -> "TrainingSet":
@@ -90,8 +90,8 @@ class Fit:
     """The objective per item after each step. Higher is better."""
     odds: Floats
     """(class,): the classes' shares in what the classifier learnt from."""
-    correlation: float = 0.0
-    """How far people who give an item the same label err together."""
+    correlation: tuple[float, ...] = ()
+    """(annotator,), if it is fitted: how far she errs together with others who give her label."""
 
 
 @dataclass(frozen=True)

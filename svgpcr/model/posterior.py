@@ -31,8 +31,8 @@ class Purity:
     """π, as (annotator, said, true). Each row sums to 1."""
     mix: Floats
     """p, as (true,)."""
-    correlation: float
-    """ρ: m people who give a cell the same label count as 1 + (m − 1)(1 − ρ)."""
+    correlation: Floats
+    """ρ, as (annotator,): m such people who give a cell one label count as 1 + (m − 1)(1 − ρ)."""
 
     @classmethod
     def counted(
@@ -40,7 +40,7 @@ class Purity:
         cells: Floats,
         trusted: NDArray[np.bool_],
         mix: Floats,
-        correlation: float,
+        correlation: Floats,
         prior_cells: float = PRIOR_CELLS,
     ) -> "Purity":
         """The Dirichlet posterior's mean, from `cells` (annotator, said, true)."""
@@ -70,7 +70,7 @@ class Purity:
         # The part that equal votes have in common counts once, as the more trusted of them give it.
         share = trust / votes.tally(trust)[votes.item, votes.label]
         powers = sparse.coo_array(
-            (1 - self.correlation * (1 - share), (votes.item, votes.group)),
+            (1 - self.correlation[votes.annotator] * (1 - share), (votes.item, votes.group)),
             shape=(votes.n_items, votes.n_annotators * votes.n_classes),
         )
         ratios = np.log(self.table / self.mix + IMPOSSIBLE).reshape(-1, votes.n_classes)

@@ -14,12 +14,13 @@ class StudyPosterior:
 
     def __init__(self, model: TissueModel, people: Sequence[str], experts: Sequence[str]) -> None:
         crowd, size = model.crowd, len(model.classes)
-        counted, mix, odds = {}, np.full(size, 1 / size), np.ones(size)
+        counted, correlation, mix, odds = {}, {}, np.full(size, 1 / size), np.ones(size)
         if crowd:
             # Nobody was measured on a class that corrections added. It is taken as a usual one.
             added = 0, size - len(crowd.classes)
             cells = np.pad(crowd.cells, ((0, 0), added, added))
             counted = dict(zip(crowd.annotators, cells, strict=True))
+            correlation = dict(zip(crowd.annotators, crowd.correlation, strict=False))
             mix = np.pad(np.array(crowd.mix), added, "mean")
             odds = np.pad(np.array(crowd.odds or crowd.mix), added, "mean") * model.class_weights
         trusted = {*experts, *(crowd.experts if crowd else ())}
@@ -32,7 +33,7 @@ class StudyPosterior:
             ),
             np.array([name in trusted for name in people], bool),
             mix,
-            crowd.correlation if crowd else 0,
+            np.array([correlation.get(name, 0) for name in people]),
         )
         # A class that the classifier never met is not so rare that a faint trace would prove it.
         self._map_odds = np.where(odds > 1e-4, odds, 1)

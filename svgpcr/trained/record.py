@@ -104,8 +104,8 @@ class CrowdRecord(Frozen):
     purity_low: Reliabilities = ()
     purity_high: Reliabilities = ()
     """The ends of the 95% interval of each true class's share in what was drawn as one class."""
-    correlation: Share = 0
-    """How far people who give a cell the same label err together."""
+    correlation: tuple[Share, ...] = ()
+    """(annotator,): how far she errs together with others who give a cell the same label."""
     odds: tuple[Share, ...] = ()
     """(true,): the classes' shares in what the classifier learnt from, if they are not `mix`."""
 
@@ -120,7 +120,7 @@ class CrowdRecord(Frozen):
             and _has_shape(self.mix, (classes,))
             and _has_shape(self.regions, (people, classes))
             and _has_shape(self.shared, (people,))
-            and len(self.fills) in (0, people)
+            and {len(self.fills), len(self.correlation)} <= {0, people}
             and len(self.odds) in (0, classes)
             and _has_shape(by_class, (len(by_class), classes))
         ):

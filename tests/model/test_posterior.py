@@ -15,7 +15,7 @@ def on_one_cell(*labels):
 def test_it_is_bayes_rule_with_confusion_matrices_for_people_who_draw_everything():
     confusion = np.array([[0.9, 0.4], [0.1, 0.6]])
     joint = confusion * MIX
-    purity = Purity(np.array([joint / joint.sum(axis=1, keepdims=True)] * 3), MIX, 0)
+    purity = Purity(np.array([joint / joint.sum(axis=1, keepdims=True)] * 3), MIX, np.zeros(3))
     likelihood = np.array([[0.2, 0.8]])
 
     expected = likelihood * MIX * confusion[0] * confusion[1] * confusion[0]
@@ -25,11 +25,13 @@ def test_it_is_bayes_rule_with_confusion_matrices_for_people_who_draw_everything
 
 def test_equal_votes_that_err_together_count_once():
     even = np.full((1, 2), 0.5)
-    one, three = (Purity(TABLE, MIX, 1).posterior(even, on_one_cell(*[0] * n)) for n in (1, 3))
+    one, three = (
+        Purity(TABLE, MIX, np.ones(3)).posterior(even, on_one_cell(*[0] * n)) for n in (1, 3)
+    )
     np.testing.assert_allclose([one, three], [TABLE[0, :1]] * 2)
-    assert Purity(TABLE, MIX, 0).posterior(even, on_one_cell(0, 0, 0))[0, 0] > 0.8
+    assert Purity(TABLE, MIX, np.zeros(3)).posterior(even, on_one_cell(0, 0, 0))[0, 0] > 0.8
 
 
 def test_an_expert_stands_against_the_tissue_and_everyone_else():
-    purity = Purity.counted(1000 * TABLE, np.array([False, False, True]), MIX, 0.5)
+    purity = Purity.counted(1000 * TABLE, np.array([False, False, True]), MIX, np.full(3, 0.5))
     assert purity.posterior(np.array([[1.0, 0.0]]), on_one_cell(0, 0, 1))[0, 1] > 0.999

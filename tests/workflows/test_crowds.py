@@ -3,10 +3,12 @@
 import csv
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 
 from benchmarks.tissues import splits
+from svgpcr.report.people import people_of
 from svgpcr.simulate import styles
 from svgpcr.simulate.crowd import Person, true_counts
 from svgpcr.simulate.crowds import named_crowds
@@ -92,3 +94,24 @@ def test_habits_are_named_for_what_they_are(results):
     assert (
         set(fills.values()) == {"False"} != {results["coarse"]["rows"]["careful"]["fills_regions"]}
     )
+
+
+def test_two_who_agree_outweigh_one_whose_labels_are_easier_to_learn(data, svgpcr, tmp_path):
+    """All three draw everything, and the third calls the palest 30% of tumor stroma."""
+    whole = next(splits("colon_biopsies", "choose"))
+    fields, misnamed = whole.train[:12], []
+    for field in fields:
+        shade = cv2.GaussianBlur(cv2.imread(field.image, 0), (0, 0), 12 / whole.mpp)
+        is_tumor = field.truth == 1
+        is_pale = is_tumor & (
+            shade > np.quantile(shade[is_tumor], 0.7) if is_tumor.any() else False
+        )
+        misnamed.append(replace(field, truth=field.truth + is_pale))
+    careful = [Person(name, styles.careful, "everywhere") for name in ("a", "b", "third")]
+    replace(whole, train=fields).write_study(tmp_path / "study", careful[:2], seed=0)
+    replace(whole, train=misnamed).write_study(tmp_path / "hers", careful[2:], seed=1)
+    (tmp_path / "hers/annotations/third").rename(tmp_path / "study/annotations/third")
+    svgpcr("train", tmp_path / "study", "-o", tmp_path / "model", "--mpp", whole.mpp)
+
+    skill = {one.name: one.overall_skill for one in people_of(load_model(tmp_path / "model").crowd)}
+    assert min(skill["a"], skill["b"]) > 0.93 and skill["third"] < 0.88

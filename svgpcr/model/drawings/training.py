@@ -41,7 +41,7 @@ def fit_svgpcr(data: TrainingSet, run: Run) -> Fit:
         return np.split(held_out.likelihood(targets.spread(region).floored()), [votes.n_items])
 
     # With everyone alike, the majority settles which tissue has which name.
-    targets = vote_targets(votes, even_errors(data), 0, truth=None)
+    targets = vote_targets(votes, even_errors(data), np.zeros(votes.n_annotators), truth=None)
     likelihood, rim_likelihood = judged(targets + no_rims)
     is_outlined = outlined(votes, targets, likelihood, rims, rim_likelihood)
     error = errors_by_detail(data, likelihood)
@@ -71,5 +71,5 @@ def fit_svgpcr(data: TrainingSet, run: Run) -> Fit:
         fit,
         reliability=mean_reliability(data, truth),
         true_label_proba=truth,
-        correlation=purity.correlation,
+        correlation=tuple(purity.correlation.tolist()),
     )

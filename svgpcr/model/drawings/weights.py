@@ -15,6 +15,8 @@ REGION_CELLS = 15
 """However many cells of a class one region holds, they weigh less than this many together."""
 FIRST_ERROR = 0.3
 """The share of an ordinary drawing that is feared to be wrong, until it has been measured."""
+COARSER = 1.35
+"""People who take the same care differ by less than this factor in the border that they draw."""
 UNWITNESSED_CELLS = 30
 """Beside the cells that others drew too, all the rest of a drawing weighs as this many."""
 
@@ -54,12 +56,16 @@ def vote_weights(votes: Votes, error: Floats) -> Floats:
     return votes.of_each(1 / (1 + votes.said() * bias / CELL_VARIANCE))
 
 
-def vote_targets(votes: Votes, error: Floats, correlation: float, truth: Floats | None) -> Targets:
-    """Each item's likeliest class under `truth`, or by the votes, weighed by the votes for it."""
+def vote_targets(votes: Votes, error: Floats, correlation: Floats, truth: Floats | None) -> Targets:
+    """Each item's likeliest class under `truth`, or by the votes, weighed by the votes for it.
+
+    `correlation` is (annotator,). Of the part that votes have in common, only the heaviest counts.
+    """
     weights = vote_weights(votes, error)
+    common = weights * correlation[votes.annotator]
     heaviest = np.zeros((votes.n_items, votes.n_classes))
-    np.maximum.at(heaviest, (votes.item, votes.label), weights)
-    support = correlation * heaviest + (1 - correlation) * votes.tally(weights)
+    np.maximum.at(heaviest, (votes.item, votes.label), common)
+    support = heaviest + votes.tally(weights - common)
     label = (support if truth is None else truth).argmax(axis=1)
     return Targets(label, support[np.arange(len(label)), label].clip(max=1))
 
@@ -69,20 +75,26 @@ def even_errors(data: TrainingSet) -> Floats:
     return np.outer(FIRST_ERROR * ~trusted_annotators(data), np.ones(data.votes.n_classes))
 
 
+def coarseness(data: TrainingSet) -> Floats:
+    """(annotator,): 1 for those who fill their regions most finely, and NaN for those who don't."""
+    ratio = np.fmax.reduce(data.detail) / data.detail
+    return np.where(ratio < COARSER, 1, ratio)
+
+
 def errors_by_detail(data: TrainingSet, likelihood: Floats) -> Floats:
     """(annotator, said): a first guess that favours those who fill their regions in more detail.
 
     A classifier can learn to draw as coarsely as most people do, and would then blame the one who
     took care. Detail earns nothing for someone whom the others' `likelihood` mostly contradicts.
     """
-    votes, detail = data.votes, data.detail
+    votes, coarse = data.votes, coarseness(data)
     n_votes = votes.said().sum(axis=1)
     is_agreed = likelihood.argmax(axis=1)[votes.item] == votes.label
     agreement = np.bincount(votes.annotator, is_agreed, len(n_votes)) / n_votes.clip(1)
-    fills = ~np.isnan(detail)
-    coarseness = np.where(fills, (np.median(detail[fills] if fills.any() else 1) / detail) ** 2, 1)
-    coarseness[agreement < agreement.max() / 2] = np.inf
-    return np.asarray(even_errors(data) * coarseness.clip(max=1 / FIRST_ERROR)[:, None])
+    fills = ~np.isnan(coarse)
+    factor = np.where(fills, (coarse / np.median(coarse[fills] if fills.any() else 1)) ** 2, 1)
+    factor[agreement < agreement.max() / 2] = np.inf
+    return np.asarray(even_errors(data) * factor.clip(max=1 / FIRST_ERROR)[:, None])
 
 
 def measured_errors(data: TrainingSet, purity: Purity, truth: Floats) -> Floats:
