@@ -19,7 +19,7 @@ LEAST_CHANCE = 0.01
 """No class is ruled out further than this, or a stroke could not bring it back."""
 LENGTHSCALE = 0.6
 """In spreads of the training data."""
-VARIANCE = 16.0
+VARIANCE = 9.0
 CARRIED = 0.3
 """How far corrections carry over to other slides. What is wrong on one is mostly particular to
 its patient or stain, and in full they would spoil the maps of others."""
