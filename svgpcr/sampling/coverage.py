@@ -15,6 +15,8 @@ RIM_CELLS = 3
 """How far a border reaches, inwards and outwards."""
 LEAST_ADJOINING = 0.1
 """Someone fills regions if this share of her borders runs between two of her classes."""
+MOST_DETAIL = 0.9
+"""A drawing with more than this near its borders is strokes, however close together they lie."""
 
 
 @dataclass(frozen=True)
@@ -66,5 +68,5 @@ def coverage_of(
         used_share=1.0 if is_whole else min(1.0, float(drawn.sum() / cells_in_all)),
         on_glass=on_glass / drawn.clip(1),
         detail=(near_border + 1) / (drawn + 1),
-        fills=adjoining > LEAST_ADJOINING * near_border,
+        fills=(adjoining > LEAST_ADJOINING * near_border) & (near_border < MOST_DETAIL * drawn),
     )

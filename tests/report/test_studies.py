@@ -128,6 +128,14 @@ def test_what_cannot_be_known_of_people_who_draw_one_class(trained_on, report_of
     assert any(finding.startswith("Drawing is limited to one") for finding in report.findings())
 
 
+def test_strokes_on_both_sides_of_a_border_fill_no_region(trained_on, report_of):
+    def scribbles(slide, truth):
+        return {name: area.buffer(-4) - area.buffer(-24) for name, area in truth.items()}
+
+    rows = report_of(trained_on({"a": faultless, "b": faultless, "pen": scribbles})).by_annotator()
+    assert [rows[name]["fills_regions"] for name in ("a", "pen")] == ["True", "False"]
+
+
 def swapped(slide, truth):
     return {**truth, "tumor": truth["stroma"], "stroma": truth["tumor"]}
 
