@@ -29,7 +29,7 @@ from svgpcr.simulate.crowds import named_crowds
 from svgpcr.slides.local import LocalSlide
 from svgpcr.study.corrections import Corrections
 from svgpcr.trained.model import TissueModel
-from svgpcr.workflows.refine.live import LiveSlide, doubtful_spot
+from svgpcr.workflows.refine.live import LiveSlide
 
 STROKES, LENGTH_UM, WIDTH_UM = 10, 200.0, 20.0
 Labels = NDArray[np.uint8]
@@ -100,7 +100,7 @@ def largest_error(patient: Patient, latest: TissueMap) -> tuple[Sequence[int], M
 def doubtful(patient: Patient, latest: TissueMap) -> tuple[Sequence[int], Mask]:
     """She draws at the nearest place whose class is known."""
     known = np.argwhere((patient.truth > 0) & ~patient.drawn)
-    spot = latest.grid.to_cells(np.array(doubtful_spot(latest) or (0, 0)))[::-1]
+    spot = latest.grid.to_cells(np.array(patient.live.next_spot(latest) or (0, 0)))[::-1]
     place = known[np.hypot(*(known + 0.5 - spot).T).argmin()]
     return place, patient.truth == patient.truth[tuple(place)]
 
