@@ -69,12 +69,15 @@ def _has_say(record: CrowdRecord) -> NDArray[np.bool_]:
 
 
 def _err_alike(record: CrowdRecord) -> NDArray[np.bool_]:
-    """(annotator, annotator): whether two are nearer to each other than either is to the truth."""
+    """(annotator, annotator): whether two are twice as near to each other as to the truth.
+
+    Two who slip in the same direction, but each in places of her own, are not.
+    """
     cells = np.array(record.cells)
     error = 1 - np.einsum("akk->a", cells) / cells.sum(axis=(1, 2)).clip(1e-9)
     alike = np.eye(len(cells), dtype=bool)
     for first, second, shared_cells, same, _ in record.pairs:
-        if shared_cells >= LEAST_CELLS and 1 - same < min(error[first], error[second]):
+        if shared_cells >= LEAST_CELLS and 2 * (1 - same) < min(error[first], error[second]):
             alike[first, second] = alike[second, first] = True
     return alike
 

@@ -6,6 +6,7 @@ from datetime import date
 import numpy as np
 import pytest
 import shapely
+import shapely.affinity
 import tifffile
 
 from svgpcr.study.local import LocalStudy
@@ -28,9 +29,9 @@ def only(name):
     return lambda slide, truth: {name: truth[name]}
 
 
-def overcalls_stroma_as_tumor(slide, truth):
+def overcalls_stroma_as_tumor(slide, truth, stripes=STRIPES):
     stroma, tumor = truth["stroma"], truth["tumor"]
-    return {**truth, "stroma": stroma - STRIPES, "tumor": tumor | (stroma & STRIPES)}
+    return {**truth, "stroma": stroma - stripes, "tumor": tumor | (stroma & stripes)}
 
 
 def test_a_one_way_habit_stands_at_its_place_with_both_axes_named(trained_on, report_of, opened):
@@ -170,6 +171,15 @@ def test_three_who_disagree_in_three_ways_are_not_blamed(trained_on, report_of, 
     assert "<image" not in report_of(trained, "--only", "a").page.read_text(encoding="utf-8")
     for command in ("suggest", trained.model), ("consensus", "--model", trained.model):
         assert finding in svgpcr(*command, trained.study, "-o", tmp_path / command[0]).stderr
+
+
+def test_two_who_lean_one_way_in_different_places_make_no_tie(trained_on, report_of):
+    def elsewhere(slide, truth):
+        return overcalls_stroma_as_tumor(slide, truth, shapely.affinity.translate(STRIPES, 12))
+
+    people = {"a": faultless, "b": faultless, "c": overcalls_stroma_as_tumor, "d": elsewhere}
+    rows = report_of(trained_on(people)).by_annotator()
+    assert [rows[name]["habit"].split()[0] for name in people] == ["No", "No", "Calls", "Calls"]
 
 
 def test_calling_another_class_tumor_lowers_the_skill_at_tumor(trained_on, report_of, generated):
