@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 import safetensors.torch
@@ -91,8 +93,9 @@ def test_a_network_that_overflows_float16_gives_an_error_not_a_map(
     svgpcr, halves, tmp_path, engine
 ):
     (study, mirrored), folder, model = halves, tmp_path / "vit", tmp_path / "model"
-    network, _ = timm_stand_in(folder, "vit_tiny_patch16_224", SMALL)
+    network, _ = timm_stand_in(tmp_path / "sound", "vit_tiny_patch16_224", SMALL)
     network.patch_embed.proj.weight *= 1e6
+    shutil.copytree(tmp_path / "sound", folder)
     safetensors.torch.save_file(network.state_dict(), folder / "model.safetensors")
     train = "train", study, "-o", model, "--engine", engine
     predict = "predict", model, mirrored, "-o", tmp_path / "maps", "--overlap", 0.5

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import pickle
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -94,7 +94,9 @@ def load_weights(name: str, folder: str | None) -> Weights:
     found = find_weights(name, folder)
     file = weights_file(found)
     assert file is not None
-    return _read(file, tuple(path.stat().st_ctime_ns for path in (file, found / CONFIG)))
+    # A file that is replaced within one tick of the clock has the same time, but another inode.
+    statuses = file.stat(), (found / CONFIG).stat()
+    return _read(file, tuple((each.st_ino, each.st_ctime_ns) for each in statuses))
 
 
 def name_in(folder: str | None) -> str | None:
@@ -109,7 +111,7 @@ def name_in(folder: str | None) -> str | None:
 
 
 @lru_cache(maxsize=4)
-def _read(file: Path, _changed_ns: tuple[int, ...]) -> Weights:
+def _read(file: Path, _version: Hashable) -> Weights:
     folder = file.parent
     try:
         config = json.loads((folder / CONFIG).read_bytes())
