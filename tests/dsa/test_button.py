@@ -105,10 +105,16 @@ def test_a_view_is_mapped_with_the_same_model_and_replaces_only_what_she_left_al
         described = viewer.run()
         wait_until(lambda: list(viewer.drawn()) == [described], "the shared map to be hidden")
 
-        viewer.listed(described).locator(".h-edit-annotation-metadata").click()
-        viewer.page.locator("#h-annotation-description").fill("For the tumor board")
-        with viewer.saving():
+        def describe(text="For the tumor board"):
+            """HistomicsUI reloads its list soon after a job, and drops an edit that is open."""
+            viewer.listed(described).locator(".h-edit-annotation-metadata").click()
+            viewer.page.locator("#h-annotation-description").fill(text)
             viewer.page.locator(".modal .h-submit").click()
+            viewer.page.locator(".modal-backdrop").wait_for(state="detached")
+            viewer.page.wait_for_timeout(1000)
+            return document_of(described, anna).get("description") == text
+
+        wait_until(describe, "the description to be saved")
         latest = viewer.run()
 
         viewer.reload()
