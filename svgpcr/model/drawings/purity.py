@@ -33,7 +33,8 @@ def fitted_purity(data: TrainingSet, purity: Purity, likelihood: Floats) -> tupl
         truth = purity.posterior(likelihood, votes)
         counts, mix = votes.confusion_counts(truth), truth.mean(axis=0)
         purity = Purity.counted(counts, trusted, mix, purity.correlation, prior_cells)
-    candidates = (replace(purity, correlation=each * _errs_by_style(data)) for each in CORRELATIONS)
+    by_style = _errs_by_style(data)
+    candidates = (replace(purity, correlation=each * by_style) for each in CORRELATIONS)
     return max(candidates, key=lambda each: _log_likelihood(each, votes, likelihood)), truth
 
 
